@@ -1,0 +1,1 @@
+"""All that touches pixels: decoding, filters, backbones, copies, pretraining and segmentation."""

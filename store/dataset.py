@@ -1,0 +1,110 @@
+"""A dataset: one version of a named table of images, with the names of its views."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ..core.arrays import Indices, Labels, Matrix
+
+TEXT = ("id", "path", "label", "group", "split", "mask", "box", "error", "held_out", "copies")
+"""Text columns, empty where unknown.
+
+`box` is `left,top,right,bottom` for a region. `error` says why a row has no features, `held_out` why it
+has features but stays out of comparisons. `copies` holds the ids of confirmed copies, with spaces between.
+"""
+FACTS = ("width", "height", "red", "green", "blue", "bytes_per_pixel", "jpeg_luma", "jpeg_chroma")
+"""Numbers about each picture that no model should need, NaN where unknown. The controls see only these."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    rows: pd.DataFrame
+    """TEXT, FACTS, and `searched`: whether the row has been checked for copies."""
+    views: dict[str, dict[str, Any]]
+    """By name: the view's `hash`, its `augmented` copies' hashes, and the `spec` that makes it."""
+    about: dict[str, Any] = field(default_factory=dict)
+    """`group_kind`, `synthetic`, and the hashes of the `facts` and `sketch` views."""
+    version: str = ""
+    parents: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Features:
+    """A dataset's readable rows and their features, row for row."""
+
+    dataset: Dataset
+    rows: pd.DataFrame
+    """As the dataset's, but `group` has copies merged in and is never empty. `given_group` is the user's."""
+    views: dict[str, Matrix]
+    blocks: dict[str, tuple[int, ...]]
+    """The widths of each view's stages, or of its tokens."""
+    identities: dict[str, dict[str, Any]]
+    """All that decides each view's numbers."""
+    augmented: dict[str, list[Matrix]] = field(default_factory=dict)
+    """For each view that has them, one matrix for each augmented copy."""
+
+    @property
+    def paths(self) -> Labels:
+        return self.rows["path"].to_numpy(str)
+
+    @property
+    def labels(self) -> Labels:
+        return self.rows["label"].to_numpy(str)
+
+    @property
+    def groups(self) -> Labels:
+        return self.rows["group"].to_numpy(str)
+
+
+def table(columns: Any) -> pd.DataFrame:
+    """Rows with every column of a dataset, in order and of the right type, from those that are known."""
+    rows = pd.DataFrame(columns).reset_index(drop=True).reindex(columns=[*TEXT, *FACTS, "searched"])
+    for name in TEXT:
+        rows[name] = rows[name].astype("str").fillna("")
+    rows["searched"] = rows["searched"].eq(True)
+    return rows.astype(dict.fromkeys(FACTS, "float32"))
+
+
+def file_ids(ids: pd.Series) -> pd.Series:
+    """The hash of the file behind each id. A region's id is that hash, `@` and its box."""
+    return ids.str.replace(r"@.*", "", regex=True)
+
+
+def copy_pairs(rows: pd.DataFrame) -> Indices:
+    """(pairs, 2) row numbers of confirmed copies and identical files, each pair once."""
+    ids = rows["id"].tolist()
+    first: dict[str, int] = {}
+    pairs = {(first.setdefault(image, row), row) for row, image in enumerate(ids)}
+    for image, copies in zip(ids, rows["copies"].tolist(), strict=True):
+        pairs.update((first[image], first[other]) for other in copies.split() if other in first)
+    return np.array(sorted({(min(p), max(p)) for p in pairs if p[0] != p[1]}), int).reshape(-1, 2)
+
+
+def components(count: int, pairs: Indices) -> Indices:
+    """For each of `count` rows, the number of the set that `pairs` join it into."""
+    graph = coo_array((np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), shape=(count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def merged_groups(rows: pd.DataFrame) -> Labels:
+    """The groups that folds keep whole: the given ones, joined wherever rows are copies.
+
+    A group takes its first given name, or else the path of its first row. The regions of one file
+    share a group unless they were given one.
+    """
+    given = rows["group"].to_numpy(object)
+    named = given != ""
+    keys = np.where(named, "group " + given, "file " + file_ids(rows["id"]).to_numpy(object))
+    codes = pd.factorize(keys)[0]
+    first = np.unique(codes, return_index=True)[1][codes]
+    joined = components(len(rows), np.vstack([np.c_[first, np.arange(len(rows))], copy_pairs(rows)]))
+    names = pd.DataFrame({"unnamed": ~named, "name": np.where(named, given, rows["path"]), "set": joined})
+    chosen = names.sort_values(["unnamed", "name"]).drop_duplicates("set").set_index("set")["name"]
+    # A path may read like somebody's group, and the two must stay apart.
+    chosen = chosen.where(~chosen.duplicated(), chosen + " #" + chosen.index.astype(str))
+    return chosen.loc[joined].to_numpy(str)

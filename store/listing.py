@@ -1,0 +1,26 @@
+"""What a folder or a manifest holds, before any image is opened."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+COLUMNS = ("file", "path", "label", "group", "split", "mask", "box", "held_out")
+
+
+@dataclass
+class Listing:
+    root: Path
+    """The folder that `path` and `mask` start from."""
+    rows: pd.DataFrame
+    """COLUMNS, all text and empty where unknown, in an order that depends on the data alone.
+
+    `file` is absolute and is never stored. `path` is relative, with forward slashes. `split` is train,
+    val or test. The rest are as in a dataset.
+    """
+    group_kind: str = ""
+    """What the groups are: patient, slide, case or group. Empty where none were given."""
+    passed_over: dict[str, list[str]] = field(default_factory=dict)
+    """Relative paths that were not taken, by reason."""
+    notes: list[str] = field(default_factory=list)
+    """Whole sentences for the user, such as a --group-pattern that would fit."""
