@@ -56,7 +56,7 @@ class Outcome:
     name: str
     version: str
     rows: pd.DataFrame
-    """The rows that took part, which `Round.row` numbers: id, path, label, group (copies merged in), split."""
+    """The rows that `Round.row` numbers: id, path, label, group (copies merged in), split."""
     classes: list[str]
     selection: Round
     """The whole grid. The winner is chosen here."""
