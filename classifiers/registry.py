@@ -1,0 +1,43 @@
+"""The classifiers by name. A new one is one file and one line here."""
+
+from typing import Any
+
+from ..core.methods import resolve
+from ..core.registries import class_named
+
+CLASSIFIERS = {
+    "svm": "svm:SVMClassifier",
+    "svm-cubic": "svm_cubic:CubicSVMClassifier",
+    "knn": "knn:KNNClassifier",
+    "lda": "lda:LDAClassifier",
+    "logistic": "logistic:LogisticClassifier",
+    "random-forest": "random_forest:RandomForest",
+    "extra-trees": "extra_trees:ExtraTrees",
+    "lightgbm": "boosting:LightGBMClassifier",
+    "sae": "sae:SAEClassifier",
+    "canfis": "canfis:CANFISClassifier",
+    "bitcn": "bitcn:BiTCNClassifier",
+}
+DEFAULT_CLASSIFIERS = (
+    "svm",
+    "svm-cubic",
+    "knn",
+    "lda",
+    "logistic",
+    "random-forest",
+    "extra-trees",
+    "lightgbm",
+)
+PACKAGE = __name__.rpartition(".")[0]
+
+
+def make_classifier(text: str, *, seed: int) -> Any:
+    """The unfitted classifier for `svm` or `svm(C=3)`."""
+    classifier, options = resolve("classifier", text, CLASSIFIERS, PACKAGE)
+    return classifier(**{"random_state": seed, **options})
+
+
+def classifier_class(name: str) -> Any:
+    return class_named(
+        name, [*CLASSIFIERS.values(), "base:Classifier", "base:ProbabilisticClassifier"], PACKAGE
+    )

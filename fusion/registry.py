@@ -1,0 +1,34 @@
+"""The fusions by name. A new one is one file and one line here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..core.methods import resolve, split_chain
+from ..core.registries import class_named
+
+FUSIONS = {
+    "concat": "concat:Concat",
+    "cca": "cca:CCA",
+    "dca": "dca:DCA",
+    "lasso": "lasso:LassoSelection",
+    "ica": "ica:ICA",
+    "pca": "pca:PCA",
+    "ga": "ga:GeneticSelection",
+    "stack": "stack:Stack",
+    "nfe-autoint": "nfe_autoint:NFEAutoInt",
+}
+DEFAULT_FUSIONS = ("concat", "cca", "dca", "lasso", "ica", "pca", "ga", "stack")
+PACKAGE = __name__.rpartition(".")[0]
+
+
+def make_fusion(text: str, *, widths: Sequence[int | Sequence[int]] | None, seed: int) -> Any:
+    """The unfitted fusion for `cca`, `cca(n_components=6)` or a chain such as `stack+cca`."""
+    steps = []
+    for step in split_chain(text):
+        fusion, options = resolve("fusion", step, FUSIONS, PACKAGE)
+        steps.append(fusion(**{"random_state": seed, **options, "widths": None if steps else widths}))
+    return steps[0] if len(steps) == 1 else fusion_class("Chain")(steps)
+
+
+def fusion_class(name: str) -> Any:
+    return class_named(name, [*FUSIONS.values(), "base:Fusion", "chain:Chain"], PACKAGE)
