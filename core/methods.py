@@ -3,7 +3,7 @@
 import inspect
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -41,10 +41,26 @@ def resolve(kind: str, text: str, registry: Mapping[str, str], package: str) -> 
     name, options = parse_method(text)
     if name not in registry:
         raise unknown_name(kind, name, registry)
-    module, attribute = registry[name].split(":")
-    target: Callable[..., Any] = getattr(import_module(f".{module}", package), attribute)
+    target = _imported(registry[name], package)
     known = [p.name for p in inspect.signature(target).parameters.values() if p.default is not p.empty]
     for key in options:
         if key not in known:
             raise unknown_name(f"option of {name} called", key, known)
     return target, options
+
+
+def lazy_exports(package: str, entries: Iterable[str]) -> Callable[[str], Any]:
+    """A package's `__getattr__` that imports each `module:attribute` only when it is asked for."""
+    by_name = {entry.partition(":")[2]: entry for entry in entries}
+
+    def export(name: str) -> Any:
+        if name not in by_name:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return _imported(by_name[name], package)
+
+    return export
+
+
+def _imported(entry: str, package: str) -> Any:
+    module, attribute = entry.split(":")
+    return getattr(import_module(f".{module}", package), attribute)

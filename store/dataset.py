@@ -1,14 +1,14 @@
 """A dataset: one version of a named table of images, with the names of its views."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ..core.arrays import Indices, Labels, Matrix
+from ..core.errors import InputError
 
 TEXT = ("id", "path", "label", "group", "split", "mask", "box", "error", "held_out", "copies")
 """Text columns, empty where unknown.
@@ -31,6 +31,15 @@ class Dataset:
     """`group_kind`, `synthetic`, and the hashes of the `facts` and `sketch` views."""
     version: str = ""
     parents: tuple[str, ...] = ()
+
+    def require_overlap(self, ids: Iterable[str]) -> None:
+        """Refuse to be followed by rows that are plainly other data."""
+        known = set(file_ids(self.rows["id"][self.rows["error"] == ""]))
+        if known and known.isdisjoint(image.partition("@")[0] for image in ids):
+            raise InputError(
+                f"The dataset {self.name} already exists and shares no image with this data. "
+                "Give another --name, or pass --replace."
+            )
 
 
 @dataclass(frozen=True)
@@ -87,6 +96,9 @@ def copy_pairs(rows: pd.DataFrame) -> Indices:
 
 def components(count: int, pairs: Indices) -> Indices:
     """For each of `count` rows, the number of the set that `pairs` join it into."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     graph = coo_array((np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), shape=(count, count))
     return connected_components(graph, directed=False)[1]
 
@@ -108,3 +120,35 @@ def merged_groups(rows: pd.DataFrame) -> Labels:
     # A path may read like somebody's group, and the two must stay apart.
     chosen = chosen.where(~chosen.duplicated(), chosen + " #" + chosen.index.astype(str))
     return chosen.loc[joined].to_numpy(str)
+
+
+def restricted(rows: pd.DataFrame, keep: Indices) -> pd.DataFrame:
+    """The kept rows, with no trace of the others. Copies that only a dropped row joined stay joined."""
+    kept = rows[keep].reset_index(drop=True)
+    dropped = set(rows["id"][~keep]) - set(kept["id"])
+    if not dropped or (rows["copies"] == "").all():
+        return kept
+    ids, pairs = rows["id"].tolist(), copy_pairs(rows)
+    lost = rows["id"].isin(dropped).to_numpy()
+    through_lost = lost[pairs].any(axis=1)
+    sets = components(len(rows), pairs[through_lost])
+    first: dict[int, int] = {}
+    bridges = [
+        (first.setdefault(sets[row], row), row) for row in np.unique(pairs[through_lost]) if not lost[row]
+    ]
+    return with_copies(
+        kept.assign(copies=""), [(ids[a], ids[b]) for a, b in [*pairs[~through_lost], *bridges]]
+    )
+
+
+def with_copies(rows: pd.DataFrame, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
+    """The rows with these pairs of ids recorded as well, each pair at its lower id."""
+    copies = {
+        image: set(text.split()) for image, text in zip(rows["id"], rows["copies"], strict=True) if text
+    }
+    for pair in pairs:
+        if pair[0] != pair[1]:
+            copies.setdefault(min(pair), set()).add(max(pair))
+    return rows.assign(
+        copies=pd.array([" ".join(sorted(copies.get(image, ()))) for image in rows["id"]], "str")
+    )

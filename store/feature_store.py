@@ -1,0 +1,177 @@
+"""The store as programs use it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Matrix
+from ..core.cache import digest, digest_of
+from ..core.errors import DamageError, InputError, some, unknown_name
+from ..core.files import safe_name
+from ..core.settings import default_store
+from .dataset import Dataset, Features, merged_groups, table
+from .repair import repair
+from .storage import Storage
+from .tables import commit, read_dataset
+from .tombstones import Tombstones
+from .versions import find_version, heads, overview, read_versions
+from .view import View
+
+LAST = ":last"
+
+
+class FeatureStore:
+    """Datasets and their features, in a folder or at any URL that fsspec opens.
+
+    >>> features = FeatureStore("fusebank-store").load("herlev")
+    >>> features.views["resnet18"], features.labels, features.groups
+    """
+
+    def __init__(self, url: str | os.PathLike[str] | None = None) -> None:
+        self.storage = Storage(url or default_store())
+        self._views: dict[str, View] = {}
+
+    @property
+    def url(self) -> str:
+        return self.storage.url
+
+    @property
+    def cache_folder(self) -> Path:
+        """This user's cache for this store. A removal clears its `results`."""
+        return self.storage.cache_folder
+
+    def ls(self) -> list[dict[str, Any]]:
+        return overview(self.storage)
+
+    def dataset(self, name: str) -> Dataset:
+        """The rows and view names of `NAME` or `NAME@VERSION`, without the features."""
+        return read_dataset(self.storage, find_version(self.storage, name))
+
+    def view(self, hash: str) -> View:
+        return self._views.setdefault(hash, View(self.storage, hash))
+
+    def create_view(self, identity: dict[str, Any]) -> View:
+        return self.view(View.create(self.storage, identity).hash)
+
+    def removed_images(self) -> set[str]:
+        return Tombstones.read(self.storage).images
+
+    def load(self, name: str, views: Sequence[str] | None = None, *, augmented: bool = False) -> Features:
+        """A dataset's readable rows with their verified features, for all its views or the named ones."""
+        dataset = self.dataset(name)
+        rows = dataset.rows[dataset.rows["error"] == ""].reset_index(drop=True)
+        features = Features(
+            dataset, rows.assign(given_group=rows["group"], group=merged_groups(rows)), {}, {}, {}
+        )
+        wanted = list(dataset.views) if views is None else [views] if isinstance(views, str) else views
+        for asked in wanted:
+            if asked.removesuffix(LAST) not in dataset.views:
+                raise unknown_name(f"view of {dataset.name} called", asked, dataset.views)
+        for asked in wanted:
+            entry, last = dataset.views[asked.removesuffix(LAST)], asked.endswith(LAST)
+            view = self.view(entry["hash"])
+            try:
+                features.views[asked] = view.read(rows["id"], last=last)
+                if augmented and entry.get("augmented"):
+                    features.augmented[asked] = [
+                        self.view(h).read(rows["id"], last=last) for h in entry["augmented"]
+                    ]
+            except DamageError as error:
+                raise DamageError(f"The view {asked} of {dataset.name} is damaged. {error}") from None
+            features.blocks[asked] = view.blocks[-1:] if last else view.blocks
+            features.identities[asked] = view.identity
+        return features
+
+    def current(self, name: str) -> tuple[Dataset | None, tuple[str, ...]]:
+        """For a writer: the dataset's newest readable head, if any, and the versions that it is to follow."""
+        damage: dict[str, str] = {}
+        found = heads(read_versions(self.storage, name, damage=damage, cached=False))
+        for path in damage:
+            self.storage.delete(path)
+        if not found:
+            return None, ()
+        try:
+            newest = read_dataset(self.storage, found[-1])
+        except DamageError:
+            newest = Dataset(name, table({}), found[-1].views, found[-1].record["about"])
+        views = {key: view for head in found for key, view in head.views.items()}
+        return Dataset(name, newest.rows, views, newest.about), tuple(head.version for head in found)
+
+    def commit(self, dataset: Dataset) -> Dataset:
+        """Record a dataset whose features are all written, as the version after its `parents`."""
+        return self.dataset(f"{dataset.name}@{commit(self.storage, dataset)}")
+
+    def put(self, identity: dict[str, Any], ids: Sequence[str], rows: Matrix) -> View:
+        """Store those of these rows that the view lacks."""
+        view = self.create_view(identity)
+        repair(view, ids)
+        first = np.sort(np.unique(np.asarray(ids), return_index=True)[1])
+        new = first[~view.holds(ids)[first]]
+        for start in range(0, len(new), view.segment_rows):
+            part = new[start : start + view.segment_rows]
+            view.write([ids[row] for row in part], rows[part])
+        return view
+
+    def add_features(
+        self,
+        name: str,
+        views: Mapping[str, Matrix],
+        rows: Any,
+        blocks: Mapping[str, Sequence[int]] | None = None,
+        *,
+        group_kind: str = "group",
+        replace: bool = True,
+    ) -> Dataset:
+        """Store features made elsewhere, as a dataset with the columns in `rows` (path, label, group, split).
+
+        A row's id is the hash of its numbers in all the views, so identical rows count as copies.
+        """
+        known = table(rows)
+        unnamed = known["path"] == ""
+        known.loc[unnamed, "path"] = [f"row {number + 1}" for number in np.flatnonzero(unnamed)]
+        matrices = {key: _checked(key, matrix, known["path"].tolist()) for key, matrix in views.items()}
+        if not matrices or len(set(map(safe_name, matrices))) < len(matrices):
+            raise InputError("Features need one view or more, with names that differ in letters or digits.")
+        identities = {
+            key: {
+                "kind": "imported",
+                "name": key,
+                "blocks": [int(w) for w in (blocks or {}).get(key, matrix.shape[1:])],
+            }
+            for key, matrix in matrices.items()
+        }
+        layout = digest_of(identities).encode()
+        ids = [
+            "import-"
+            + digest(b"".join([layout, *(matrices[key][row].tobytes() for key in sorted(matrices))]))
+            for row in range(len(known))
+        ]
+        parents = self.parents_for(name, ids, replace=replace)
+        entries = {
+            safe_name(key): {"hash": self.put(identities[key], ids, matrices[key]).hash} for key in matrices
+        }
+        about = {"group_kind": group_kind if (known["group"] != "").any() else ""}
+        return self.commit(Dataset(name, known.assign(id=ids), entries, about, parents=parents))
+
+    def parents_for(self, name: str, ids: Sequence[str], *, replace: bool) -> tuple[str, ...]:
+        """The versions that imported rows are to follow. Unrelated rows may not take a dataset's name."""
+        before, parents = self.current(name)
+        if before and not replace:
+            before.require_overlap(ids)
+        return parents
+
+
+def _checked(name: str, matrix: Matrix, paths: list[str]) -> Matrix:
+    with np.errstate(over="ignore"):
+        rows = np.ascontiguousarray(matrix, np.float32)
+    if rows.ndim != 2 or len(rows) != len(paths) or not rows.size:
+        raise InputError(
+            f"The view {name} has the shape {rows.shape}. It needs a row for each of {len(paths):,}."
+        )
+    if len(bad := np.flatnonzero(~np.isfinite(rows).all(axis=1))):
+        where = some(f"row {row + 1} ({paths[row]})" for row in bad)
+        raise InputError(f"The view {name} has NaN or infinity in {where}. Mend or drop those rows.")
+    return rows
