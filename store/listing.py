@@ -1,11 +1,15 @@
 """What a folder or a manifest holds, before any image is opened."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
 COLUMNS = ("file", "path", "label", "group", "split", "mask", "box", "held_out")
+
+PassedOver: TypeAlias = defaultdict[str, list[str]]
 
 
 @dataclass
@@ -21,6 +25,12 @@ class Listing:
     group_kind: str = ""
     """What the groups are: patient, slide, case or group. Empty where none were given."""
     passed_over: dict[str, list[str]] = field(default_factory=dict)
-    """Relative paths that were not taken, by reason."""
+    """Relative paths that were not taken, by reason. A folder ends in a slash and counts once."""
     notes: list[str] = field(default_factory=list)
     """Whole sentences for the user, such as a --group-pattern that would fit."""
+
+
+def text_rows(columns: dict[str, list[str]], names: tuple[str, ...] = COLUMNS) -> pd.DataFrame:
+    """A table of text with the given columns, and empty ones for the other names."""
+    blank = [""] * len(columns["path"])
+    return pd.DataFrame({name: columns.get(name, blank) for name in names}, dtype="str")
