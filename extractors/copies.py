@@ -10,12 +10,17 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from ..core.arrays import Indices, Matrix
 from .copies_check import Blobs, same_picture
-from .copies_shortlist import shortlists
+from .copies_shortlist import by_keys, by_palette
+
+
+def _shortlists(s, r):
+    return list(zip(by_keys(s, r), by_palette(s, r)))
+
 
 ASKING_ROWS = 2048
 MOST_THREADS = 4
 """Each holds one block's index, and more would only wait for the checks."""
-MISSES = 5
+MISSES = 3
 """A row's shortlist is given up after this many rows that are no copies of it."""
 
 
@@ -39,23 +44,25 @@ def find_copies(
     pairs = []
     pool = ThreadPoolExecutor(min(threads, MOST_THREADS))
     try:
-        for block, lists in zip(blocks, pool.map(partial(shortlists, sketches), blocks), strict=True):
-            for row, others in zip(block.tolist(), lists, strict=True):
+        for block, lists in zip(blocks, pool.map(partial(_shortlists, sketches), blocks), strict=True):
+            for row, both in zip(block.tolist(), lists, strict=True):
                 joined.add(row)
-                blobs, misses = Blobs.of(sketches[row]), 0
-                for other in others.tolist():
-                    joined.add(other)
-                    if joined.connected(row, other):
-                        continue
-                    pair = (min(row, other), max(row, other))
-                    if pair not in refused and same_picture(blobs, Blobs.of(sketches[other])):
-                        joined.merge(row, other)
-                        pairs.append(pair)
-                        continue
-                    refused.add(pair)
-                    misses += 1
-                    if misses == MISSES:
-                        break
+                blobs = Blobs.of(sketches[row])
+                for others in both:
+                    misses = 0
+                    for other in others.tolist():
+                        joined.add(other)
+                        if joined.connected(row, other):
+                            continue
+                        pair = (min(row, other), max(row, other))
+                        if pair not in refused and same_picture(blobs, Blobs.of(sketches[other])):
+                            joined.merge(row, other)
+                            pairs.append(pair)
+                            continue
+                        refused.add(pair)
+                        misses += 1
+                        if misses == MISSES:
+                            break
                 advance(1)
     finally:
         pool.shutdown(cancel_futures=True)

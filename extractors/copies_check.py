@@ -13,7 +13,7 @@ ALIKE_BITS = 36
 GUESSES = 24
 FEWEST_TO_FIT = 4
 FEWEST_MATCHES = 8
-LEAST_OVERLAP = 0.3
+LEAST_OVERLAP = 0.6
 LEAST_AGREEMENT = 0.55
 GRID = 5
 
@@ -78,9 +78,9 @@ def evidence(a: Blobs, b: Blobs) -> tuple[int, float, float, float]:
     if seeds is None:
         return 0, 0, 0, 0
     i, j = seeds
-    near_i, near_j = np.divmod(np.flatnonzero(distance <= ALIKE_BITS + 6), len(b.place))
+    near_i, near_j = np.divmod(np.flatnonzero(distance <= ALIKE_BITS + 10), len(b.place))
     mapping = None
-    for slack in (2.0, 1.3, 1.0):
+    for slack in (3.0, 1.5, 1.0):
         mapping = _fit(a.place[i], b.place[j])
         if mapping is None:
             return 0, 0, 0, 0
@@ -106,8 +106,8 @@ def _consistent(a: Blobs, b: Blobs, distance: Matrix) -> tuple[Indices, Indices]
     turn = b.pose[j] / np.where(flip, a.pose[i].conj(), a.pose[i])
     target, guess = b.place[j], turn[:GUESSES, None]
     expected = guess * (source - source[:GUESSES, None])
-    agrees = np.abs(target - target[:GUESSES, None] - expected) < 2 + 0.25 * np.abs(expected)
-    agrees &= (flip == flip[:GUESSES, None]) & (np.abs(turn - guess) < 0.45 * np.abs(guess))
+    agrees = np.abs(target - target[:GUESSES, None] - expected) < 2 + 0.35 * np.abs(expected)
+    agrees &= (flip == flip[:GUESSES, None]) & (np.abs(turn - guess) < 0.6 * np.abs(guess))
     best = agrees[agrees.sum(axis=1).argmax()]
     return i[best], j[best]
 
@@ -128,7 +128,7 @@ def _fit(source: Vector, target: Vector) -> Affine | None:
         (spread * across - skew * along) / norm,
     )
     small, large = sorted([abs(straight), abs(mirror)])
-    if small > 0.3 * large or not 0.25 < large < 4:
+    if small > 0.35 * large or not 0.25 < large < 4:
         return None
     return Affine(straight, mirror, to_centre - straight * from_centre - mirror * from_centre.conjugate())
 

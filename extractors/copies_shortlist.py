@@ -12,11 +12,31 @@ from .sketch import LAYOUT
 SCANNED_ROWS = 1024
 HOLDERS = 32
 """How many of the rows that hold a key are remembered. The rest meet through those."""
-LONGEST = 64
+LONGEST = 48
 SIEVE_BITS = 24
 
 
-def shortlists(sketches: NDArray[np.uint8], rows: Indices) -> list[Indices]:
+def by_palette(sketches: NDArray[np.uint8], rows: Indices) -> list[Indices]:
+    """For each of `rows`, the other rows with the most similar colours, nearest first."""
+    asking = _field(sketches, "palette")[rows].astype(np.float32)
+    best = np.zeros((len(rows), 0), np.int64)
+    for start in range(0, len(sketches), SCANNED_ROWS):
+        palettes = _field(sketches, "palette")[start : start + SCANNED_ROWS].astype(np.float32)
+        # These small whole numbers multiply exactly, and the row breaks ties, so every machine agrees.
+        ranked = (asking @ palettes.T).astype(np.int64)
+        ranked *= -(2**31)
+        ranked += np.arange(start, start + len(palettes))
+        best = np.hstack([best, ranked])
+        best.partition(min(LONGEST, best.shape[1] - 1))
+        best = best[:, : LONGEST + 1]
+    return [others[others != row] for row, others in zip(rows, np.sort(best) % 2**31, strict=True)]
+
+
+def _field(sketches: NDArray[np.uint8], name: str) -> Indices:
+    return sketches.view(LAYOUT)[name][:, 0]
+
+
+def by_keys(sketches: NDArray[np.uint8], rows: Indices) -> list[Indices]:
     """For each of `rows`, the other rows that may be its copies, likeliest first.
 
     Reads the keys of all sketches once, and holds no more than HOLDERS numbers for each key of `rows`.

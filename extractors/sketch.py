@@ -17,6 +17,7 @@ SKETCH_RULES = 1
 
 POINTS = 192
 TABLES = 4
+PALETTE = 128
 LAYOUT = np.dtype(
     [
         ("keys", "<u4", (POINTS, TABLES)),  # Zero where there is no point.
@@ -25,6 +26,7 @@ LAYOUT = np.dtype(
         ("scale", "<f2", POINTS),
         ("angle", "<f2", POINTS),
         ("mirrored", "u1", POINTS),
+        ("palette", "i1", PALETTE),
         ("size", "<u2", 2),  # Width and height of the working picture.
         ("count", "<u4"),
     ]
@@ -37,19 +39,21 @@ STEP = 2 ** (1 / 3)
 SIGMAS = 1.0 * STEP ** np.arange(10)
 FAINTEST = 0.08
 """Grey levels. Below this a blob is rounding noise."""
-RADII = np.array([1.6, 3.2, 4.8, 6.4, 8.0])
-HARMONICS = np.array([2, 4, 5, 6, 6])
+RADII = np.array([2.2, 4.0, 5.8, 7.6])
+HARMONICS = np.array([3, 5, 7, 7])
 SPOKES = 24
 KEY_DIRECTIONS = 64
-KEY_PICKS = 5
+KEY_PICKS = 6
 
 
 def sketch(pixels: Pixels) -> NDArray[np.uint8]:
     """The SKETCH_BYTES bytes by which `find_copies` knows this picture."""
-    bands = _bands(_working_picture(pixels))
+    picture = _working_picture(pixels)
+    bands = _bands(cv2.cvtColor(picture.astype(np.float32), cv2.COLOR_RGB2GRAY))
     level, place, scale = _blobs(bands)
     record = np.zeros(1, LAYOUT)
     size = np.array(bands.shape[:0:-1])
+    record["palette"] = _palette(picture)
     record["size"] = size
     record["count"] = count = len(level)
     if count:
@@ -65,17 +69,29 @@ def sketch(pixels: Pixels) -> NDArray[np.uint8]:
 
 
 def _working_picture(pixels: Pixels) -> Matrix:
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    height, width = grey.shape
+    """Luma and two chromas, as floats."""
+    height, width = pixels.shape[:2]
     shrink = (height * width) ** 0.5 / SIDE
     size = [int(np.clip(round(side / shrink), SIDE // 8, SIDE * 8)) for side in (width, height)]
-    if shrink > 4:  # Spares a float copy of a huge picture.
-        grey = cv2.resize(
-            grey, (min(width, 2 * size[0]), min(height, 2 * size[1])), interpolation=cv2.INTER_AREA
-        )
-    return cv2.resize(
-        grey.astype(np.float32), size, interpolation=cv2.INTER_AREA if shrink > 1 else cv2.INTER_CUBIC
+    smaller = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrink > 1 else cv2.INTER_CUBIC)
+    return smaller
+
+
+def _palette(pixels: Pixels) -> Vector:
+    """The roots of a fine colour histogram, hashed into a short vector of length 127."""
+    counts = cv2.calcHist(
+        [cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)], [0, 1, 2], None, (32, 64, 64), [0, 256] * 3
     )
+    used = np.flatnonzero(counts > 0)
+    slots = _slots()[used]
+    signed = np.bincount(slots, np.sqrt(counts.ravel()[used]), 2 * PALETTE)
+    palette = signed[:PALETTE] - signed[PALETTE:]
+    return np.rint(127 * palette / max(np.linalg.norm(palette), 1))
+
+
+@cache
+def _slots() -> Indices:
+    return np.random.RandomState(2).randint(2 * PALETTE, size=32 * 64 * 64, dtype=np.uint8)
 
 
 def _bands(grey: Matrix) -> Matrix:
@@ -115,7 +131,7 @@ def _blobs(bands: Matrix) -> tuple[Indices, Matrix, Vector]:
     # A peak on a straight edge, such as a frame's, could lie anywhere along it.
     rounded = np.flatnonzero(15 * (curve[0] * curve[1] - twist**2) > (curve[0] + curve[1]) ** 2)
     cell = (y * 4 // height * 4 + x * 4 // width)[rounded]
-    kept = rounded[_spread((strength[at] * SIGMAS[level] ** 0.5)[rounded], cell)]
+    kept = rounded[_spread((strength[at])[rounded], cell)]
     shift = np.divide(before - after, 2 * curve, out=np.zeros_like(curve), where=curve != 0)[:, kept].clip(
         -0.5, 0.5
     )
@@ -138,24 +154,24 @@ def _describe(bands: Matrix, level: Indices, place: Matrix, scale: Vector) -> tu
     x, y = np.repeat(place.astype(np.float32), len(RADII), axis=0).T[:, :, None]
     x, y = x + reach * np.cos(spokes, dtype=np.float32), y + reach * np.sin(spokes, dtype=np.float32)
     inside = (x >= 0) & (x <= width - 1) & (y >= 0) & (y <= height - 1)
-    y += np.repeat(((level - 1) * height).astype(np.float32), len(RADII))[:, None]
+    y += np.repeat((level * height).astype(np.float32), len(RADII))[:, None]
     rings = cv2.remap(bands.reshape(-1, width), x, y, cv2.INTER_LINEAR) * inside
-    # The root keeps one strong edge from deciding the whole descriptor.
-    rings = np.copysign(np.sqrt(np.abs(rings)), rings)
+    rings = np.copysign(np.abs(rings) ** np.float32(0.75), rings)
     orders = np.arange(HARMONICS.max() + 1)
     basis = np.exp(-1j * spokes[:, None] * orders).astype(np.complex64)
     waves = (rings @ basis.view(np.float32)).view(np.complex64).reshape(len(level), len(RADII), -1)
 
-    angle = -np.angle(waves[:, :3, 1].sum(axis=1))
+    angle = -np.angle(waves[:, :2, 2].sum(axis=1)) / 2
+    lean = waves[:, :2, 1].sum(axis=1) * np.exp(1j * angle)
+    angle += np.pi * (lean.real < 0)
+    mirrored = lean.real * lean.imag < 0
     waves *= np.exp(1j * angle[:, None, None] * orders.astype(np.float32))
-    mirrored = waves[:, :3, 2].imag.sum(axis=1) < 0
     waves.imag[mirrored] *= -1
-    # What the pose fixes is alike in all blobs, and would make strangers look alike.
-    waves[:, :3, 1] -= waves[:, :3, 1].mean(axis=1, keepdims=True)
-    waves.imag[:, :3, 2] -= waves.imag[:, :3, 2].mean(axis=1, keepdims=True)
-    waves[:, 0, 0] = 0
     waves *= np.sqrt(RADII, dtype=np.float32)[:, None]
+    waves[:, 1:] -= 0.45 * waves[:, :-1]
     used = orders <= HARMONICS[:, None]
+    waves[:, :, 0] *= 0.6
+    waves[:, 0, :3] *= 0.3
     return np.hstack([waves.real[:, used], waves.imag[:, used & (orders > 0)]]), angle, mirrored
 
 
