@@ -1,4 +1,7 @@
-"""Which rows are worth a close look: those that share rare hash keys."""
+"""Which rows are worth a close look: those that share rare hash keys, and those of like colours.
+
+Keys survive cropping and recolouring; colours survive stretching and heavy compression.
+"""
 
 from collections.abc import Iterator
 
@@ -7,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ..core.arrays import Indices
-from .sketch import LAYOUT
+from .sketch import field
 
 SCANNED_ROWS = 1024
 HOLDERS = 32
@@ -18,10 +21,10 @@ SIEVE_BITS = 24
 
 def by_palette(sketches: NDArray[np.uint8], rows: Indices) -> list[Indices]:
     """For each of `rows`, the other rows with the most similar colours, nearest first."""
-    asking = _field(sketches, "palette")[rows].astype(np.float32)
+    asking = field(sketches, "palette", rows).astype(np.float32)
     best = np.zeros((len(rows), 0), np.int64)
     for start in range(0, len(sketches), SCANNED_ROWS):
-        palettes = _field(sketches, "palette")[start : start + SCANNED_ROWS].astype(np.float32)
+        palettes = field(sketches, "palette", slice(start, start + SCANNED_ROWS)).astype(np.float32)
         # These small whole numbers multiply exactly, and the row breaks ties, so every machine agrees.
         ranked = (asking @ palettes.T).astype(np.int64)
         ranked *= -(2**31)
@@ -32,16 +35,12 @@ def by_palette(sketches: NDArray[np.uint8], rows: Indices) -> list[Indices]:
     return [others[others != row] for row, others in zip(rows, np.sort(best) % 2**31, strict=True)]
 
 
-def _field(sketches: NDArray[np.uint8], name: str) -> Indices:
-    return sketches.view(LAYOUT)[name][:, 0]
-
-
 def by_keys(sketches: NDArray[np.uint8], rows: Indices) -> list[Indices]:
-    """For each of `rows`, the other rows that may be its copies, likeliest first.
+    """For each of `rows`, the other rows that hold its keys, most votes first.
 
     Reads the keys of all sketches once, and holds no more than HOLDERS numbers for each key of `rows`.
     """
-    keys, askers = _keys(sketches[rows])
+    keys, askers = _distinct(field(sketches, "keys", rows))
     if not len(keys):
         return [rows[:0]] * len(rows)
     wanted, asked = np.unique(keys, return_inverse=True)
@@ -68,9 +67,8 @@ def by_keys(sketches: NDArray[np.uint8], rows: Indices) -> list[Indices]:
     return lists
 
 
-def _keys(sketches: NDArray[np.uint8], sieve: NDArray[np.bool_] | None = None) -> tuple[Indices, Indices]:
+def _distinct(keys: Indices, sieve: NDArray[np.bool_] | None = None) -> tuple[Indices, Indices]:
     """Each row's distinct keys that pass the sieve, in order of key, and the row of each."""
-    keys = np.ascontiguousarray(sketches[:, : LAYOUT["keys"].itemsize]).view("<u4")
     at = np.flatnonzero(keys if sieve is None else sieve.take(keys >> (32 - SIEVE_BITS)))
     both = keys.ravel()[at].astype(np.int64) << 31 | at // keys.shape[1]
     both.sort()
@@ -83,7 +81,7 @@ def _holders(sketches: NDArray[np.uint8], wanted: Indices) -> Iterator[tuple[Ind
     sieve = np.zeros(2**SIEVE_BITS, bool)
     sieve[wanted >> (32 - SIEVE_BITS)] = True
     for start in range(0, len(sketches), SCANNED_ROWS):
-        keys, rows = _keys(sketches[start : start + SCANNED_ROWS], sieve)
+        keys, rows = _distinct(field(sketches, "keys", slice(start, start + SCANNED_ROWS)), sieve)
         places = np.searchsorted(wanted, keys).clip(max=len(wanted) - 1)
         hit = wanted[places] == keys
         yield places[hit], rows[hit] + start
