@@ -25,14 +25,34 @@ LABEL: Names = (
     ("category", "target"),
 )
 GROUPS: dict[str, Names] = {
-    "group": (("group", "groupid"),),
+    "group": (("group", "groupid", "groups"),),
     "patient": (("patientid",), ("patient", "patientno", "patientnumber"), ("subjectid", "subject")),
     "case": (("caseid",), ("case", "caseno", "casenumber")),
     "slide": (("slideid",), ("slide", "slidename", "slideno", "slidenumber")),
 }
 MASK: Names = (("mask",), ("maskpath", "maskfile", "maskfilename"))
+ROW_NAMES: Names = (
+    *PATH,
+    ("paths", "files", "filenames", "ids", "names"),
+    *GROUPS["slide"],
+    ("id",),
+    ("sampleid",),
+    ("sample", "name"),
+    *GROUPS["case"],
+    *GROUPS["patient"],
+)
+"""What may name the rows of imported features."""
+_DESCRIBING = frozenset(name for ranks in (LABEL, *GROUPS.values()) for rank in ranks for name in rank) | {
+    "split"
+}
+KNOWN_HEADINGS = _DESCRIBING.union(*ROW_NAMES)
 _OTHER_SPLITS: Names = (("set", "subset", "partition", "dataset", "phase"),)
 _NOT_A_CLASS = frozenset({"na", "n/a", "nan", "null", "#n/a", "?", "-"})
+
+
+def kind_of(column: str) -> str:
+    """What a column of groups holds, going by its name."""
+    return next((kind for kind in GROUPS if kind in heading(column)), "group")
 
 
 class Problems:
@@ -60,11 +80,10 @@ class Manifest:
     def __init__(self, path: Path, names: Names, given: Sequence[str | None]) -> None:
         """`names` are the headings that the column of file names may have; `given`, any named by flags."""
         keys = {name for rank in names for name in rank} | {heading(name) for name in given if name}
-        others = {name for ranks in (LABEL, *GROUPS.values()) for rank in ranks for name in rank}
 
         def score(cells: list[str]) -> int:
             found = set(map(heading, cells))
-            return 10 * len(found & keys) + len(found & (others | {"split", "x", "y"}))
+            return 10 * len(found & keys) + len(found & (_DESCRIBING | {"x", "y"}))
 
         self.sheet: Sheet = read_sheet(path, score)
         self.path = path
@@ -79,6 +98,9 @@ class Manifest:
 
     def where(self, row: int) -> str:
         return f"{self._unit} {self.sheet.rows[row][0]}"
+
+    def has(self, name: str) -> bool:
+        return bool(name) and heading(name) in self._headings
 
     def find(self, names: Names, given: str | None = None, flag: str = "") -> int | None:
         """The place of the column that a flag names, or else of the one with a usual heading."""
@@ -146,8 +168,7 @@ class Manifest:
         """Each row's group, and what kind of thing the groups are."""
         if given:
             groups = tidy_labels(self.take(self.find((), given, "--group-column")))
-            kind = next((kind for kind in GROUPS if kind in heading(given)), "group")
-            return groups, kind if any(groups) else ""
+            return groups, kind_of(given) if any(groups) else ""
         places = {kind: self.find(names, None, "--group-column") for kind, names in GROUPS.items()}
         columns = {kind: tidy_labels(self.take(place)) for kind, place in places.items() if place is not None}
         columns = {kind: cells for kind, cells in columns.items() if any(cells)}

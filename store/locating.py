@@ -4,13 +4,23 @@ import os
 import posixpath
 import re
 from collections import defaultdict
+from itertools import takewhile
 from pathlib import Path
 
 from ..core.errors import InputError
 from .file_kinds import PICTURES, extension, stem
 from .spelling import folded
 
-_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+
+def is_absolute(path: str) -> bool:
+    """On any system."""
+    return bool(re.match(r"/|[A-Za-z]:/", path))
+
+
+def shared_folders(paths: list[str]) -> list[str]:
+    """The folders that all the paths start with."""
+    levels = zip(*(path.split("/")[:-1] for path in paths), strict=False)
+    return [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
 
 
 def normal(path: str) -> str:
@@ -30,14 +40,14 @@ class Locator:
     def locate(self, paths: list[str]) -> dict[str, str]:
         """The file behind each path that has one: from the root, or absolute where the path is."""
         found = {path: file for path in dict.fromkeys(paths) if path and (file := self._file(path))}
-        absolute = {path for path in paths if _ABSOLUTE.match(path)}
+        absolute = {path for path in paths if is_absolute(path)}
         if absolute and not absolute & found.keys():
             found |= self._moved(sorted(absolute))
         return found
 
     def relative(self, files: list[str]) -> dict[str, str]:
-        """Each file's path from the root. Where all lie elsewhere, the root moves to the folder above them."""
-        parents = {file: file.rpartition("/")[0] for file in files if _ABSOLUTE.match(file)}
+        """Each file's path from the root. Where all lie elsewhere, the root moves to them."""
+        parents = {file: file.rpartition("/")[0] for file in files if is_absolute(file)}
         real = {parent: Path(parent + "/").resolve() for parent in set(parents.values())}
         start = self.root.resolve()
         try:
@@ -56,7 +66,7 @@ class Locator:
 
         One start for all means that two paths can never arrive at one file.
         """
-        shared = os.path.commonprefix([path.split("/")[:-1] for path in paths])
+        shared = shared_folders(paths)
         best: dict[str, str] = {}
         note = ""
         for count in range(1, len(shared) + 1):

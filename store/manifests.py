@@ -74,7 +74,8 @@ def _entries(
     for name, wanted in (("label", not settings.unlabelled), ("group", not settings.group_pattern)):
         if wanted and not any(columns[name]) and (unused := manifest.unused()):
             manifest.notes.append(
-                f"No {name}s were found. If they are in another column ({some(unused, 10)}), pass --{name}-column."
+                f"No {name}s were found. "
+                f"If they are in another column ({some(unused, 10)}), pass --{name}-column."
             )
 
     entries: list[Entry] = []

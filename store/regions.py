@@ -81,12 +81,14 @@ def _sized(manifest: Manifest, crop: int | None) -> Columns | None:
         pairs = [list(zip(*both, strict=True)) for both in zip(points, sizes, strict=True)]
         if names is not _TOP_LEFTS and not any(point >= size for axis in pairs for point, size in axis):
             raise InputError(
-                f"In {manifest.path}, width and height could be those of the boxes or of the pictures. For "
-                "boxes, name the columns left, top, width and height. For points, pass --crop, as in --crop 96."
+                f"In {manifest.path}, width and height could be those of the boxes or of the pictures. "
+                "For boxes, name the columns left, top, width and height. "
+                "For points, pass --crop, as in --crop 96."
             )
         if names is _PLAIN:
             manifest.notes.append(
-                "x and y are taken as the top left corner of each box. If they are its centre, name them cx and cy."
+                "x and y are taken as the top left corner of each box. "
+                "If they are its centre, name them cx and cy."
             )
         return [[point + (end - share) * size for point, size in axis] for end in (0, 1) for axis in pairs]
     return None
