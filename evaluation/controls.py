@@ -1,0 +1,48 @@
+"""Models that never see the features: what a score would be from the way the pictures were collected."""
+
+import numpy as np
+
+from ..core.arrays import Indices, Matrix
+from .cohort import Cohort
+from .folds import Fold
+from .jobs import Fit
+
+MAJORITY = "majority"
+SEES = {
+    MAJORITY: [],
+    "colour": ["red", "green", "blue"],
+    "size": ["width", "height"],
+    "compression": ["bytes_per_pixel", "jpeg_luma", "jpeg_chroma"],
+}
+TREES = 30
+ROWS_A_TREE = 4000
+
+
+def control_inputs(cohort: Cohort) -> dict[str, Matrix]:
+    """For each control that the dataset has facts for, the (rows, facts) that it may see."""
+    facts = {name: cohort.rows[columns].dropna(axis=1, how="all") for name, columns in SEES.items()}
+    return {
+        name: rows.to_numpy(np.float32) for name, rows in facts.items() if name == MAJORITY or rows.shape[1]
+    }
+
+
+def score_control(facts: Matrix, truth: Indices, folds: list[Fold], seed: int) -> Fit:
+    """Log-probabilities for the held-out rows of each fold in turn."""
+    shares = [_shares(facts[fold.train], truth[fold.train], facts[fold.test], seed) for fold in folds]
+    return Fit(scores=np.log(np.vstack(shares) + 1e-3), n_features=facts.shape[1])
+
+
+def _shares(train: Matrix, labels: Indices, test: Matrix, seed: int) -> Matrix:
+    if not train.shape[1]:
+        return np.tile(np.bincount(labels) / len(labels), (len(test), 1))
+    from sklearn.ensemble import RandomForestClassifier
+
+    # Trees find the one JPEG table or picture size that marks a class, and take a missing fact as a value.
+    forest = RandomForestClassifier(
+        TREES,
+        min_samples_leaf=3,
+        max_samples=min(len(train), ROWS_A_TREE),
+        class_weight="balanced",
+        random_state=seed,
+    )
+    return forest.fit(train, labels).predict_proba(test)

@@ -1,0 +1,134 @@
+"""A comparison from end to end: a stored dataset in, a results folder out."""
+
+import json
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from ..classifiers.registry import make_classifier
+from ..core.cache import digest_of
+from ..core.errors import InputError, some
+from ..core.files import safe_name
+from ..core.settings import CompareSettings, ComparisonOptions
+from ..evaluation.cache import Entry, Shelf, as_array, code_version, source_version
+from ..evaluation.candidates import plan_candidates
+from ..evaluation.cohort import Cohort, gather, merged_labels
+from ..evaluation.folds import make_design
+from ..evaluation.outcome import NO_FUSION
+from ..fusion.registry import make_fusion
+from ..store.dataset import file_ids
+from ..store.feature_store import FeatureStore
+from .grid import Grid
+from .results_folder import check_folder, files_in, publish
+from .rounds import NOT_RECORDED, evaluate
+
+RESULTS = Path("fusebank-results")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    out: Path
+    """The results folder."""
+    summary: dict[str, Any]
+    """As in summary.json."""
+    leaderboard: pd.DataFrame
+    """As in leaderboard.csv, best first."""
+
+
+def check_methods(settings: ComparisonOptions) -> None:
+    """Refuse a mistyped fusion, classifier, option or merging rule."""
+    for text in settings.fusions:
+        if text.strip() != NO_FUSION:
+            make_fusion(text, widths=None, seed=settings.seed)
+    for text in settings.classifiers:
+        make_classifier(text, seed=settings.seed)
+    merged_labels([], settings.merge_labels, strict=False)
+
+
+def compare_dataset(settings: CompareSettings) -> Comparison:
+    """Score every candidate on a stored dataset, and write the tables, the report and the winner's model."""
+    check_methods(settings)
+    store = FeatureStore(settings.store)
+    cohort = gather(store, settings.name, settings.views, settings.merge_labels, settings.test)
+    out = (settings.out or RESULTS / safe_name(cohort.datasets[0].name)).expanduser().absolute()
+    check_folder(out)
+    shelf, key = Shelf(store.cache_folder, "reports"), _report_key(cohort, settings)
+    # Which thumbnails can be shown depends on the images at hand, so such a report is always made anew.
+    if not settings.thumbnails and (kept := shelf.get(key)):
+        files = {name: array.tobytes() for name, array in kept.arrays.items()}
+    else:
+        files, repeatable = _results(cohort, settings)
+        if repeatable and not settings.thumbnails:
+            shelf.put(key, Entry({}, {name: as_array(data) for name, data in files.items()}))
+            shelf.trim()
+    publish(out, files)
+    leaderboard = pd.DataFrame(json.loads(files["report-data.json"])["leaderboard"])
+    return Comparison(out, json.loads(files["summary.json"]), leaderboard)
+
+
+def _report_key(cohort: Cohort, settings: CompareSettings) -> str:
+    code = code_version(), source_version("store", "report", "flows"), *map(version, ("pandas", "matplotlib"))
+    given = settings.model_dump(mode="json", exclude=NOT_RECORDED | {"name", "test"})
+    return digest_of([cohort.references, list(cohort.views.values()), len(cohort.rows), given, code])
+
+
+def _results(cohort: Cohort, settings: CompareSettings) -> tuple[dict[str, bytes], bool]:
+    """The files of the results folder, and whether another run would give the same."""
+    notes = [*cohort.notes, *_check_apart(cohort)]
+    design = make_design(cohort, settings)
+    candidates, unused = plan_candidates(cohort.views, settings.fusions, settings.classifiers)
+    notes += design.notes + unused
+    with ExitStack() as stack:
+        grid = Grid(cohort, settings, stack)
+        outcome, estimators = evaluate(grid, design, candidates, notes)
+
+    # Drawing and statistics are slow to import, and a repeated comparison needs neither.
+    from ..evaluation.model import model_files
+    from ..evaluation.results import write_results
+    from ..report.page import write_report
+
+    with TemporaryDirectory(prefix="fusebank-") as scratch:
+        write_results(outcome, Path(scratch))
+        if settings.thumbnails:
+            from .thumbnails import thumbnailer
+
+            write_report(Path(scratch), thumbnailer(cohort.store))
+        else:
+            write_report(Path(scratch))
+        files = files_in(Path(scratch))
+    if estimators and (scores := outcome.winner.scores) is not None:
+        truth = cohort.truth[design.rows[outcome.selection.row]]
+        files |= model_files(cohort, outcome.winner.candidate, estimators, scores, truth)
+    return files, grid.repeatable
+
+
+def _check_apart(cohort: Cohort) -> list[str]:
+    """Refuse a test dataset that holds pictures of the training one."""
+    if len(cohort.datasets) < 2:
+        return []
+    first, second = cohort.datasets
+    own, outside = (
+        rows for _, rows in cohort.rows.assign(file=file_ids(cohort.rows["id"])).groupby("outside")
+    )
+    pairs = own.merge(outside.drop_duplicates("file"), on="file")[["path_x", "path_y"]].to_numpy().tolist()
+    if not pairs:
+        from .copies import copies_between
+
+        pairs = copies_between(cohort.store, first, second)
+    if pairs is None:
+        return [
+            f"{first.name} and {second.name} share no identical files. Turned, cropped or re-saved copies "
+            "could not be looked for, as one was imported or extracted without the search for copies."
+        ]
+    if pairs:
+        raise InputError(
+            f"{second.name} is no fair test of {first.name}, because they hold the same pictures: "
+            f"{some((f'{a} and {b}' for a, b in pairs), 3)}. Take those out of one of them, and extract it "
+            "again."
+        )
+    return []

@@ -1,0 +1,223 @@
+"""Gets candidates scored on folds: from the cache where it can, and otherwise from the workers."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..core.cache import digest_of
+from ..core.errors import InputError
+from ..core.progress import Advance, progress
+from ..core.settings import ComparisonOptions
+from ..evaluation import tasks
+from ..evaluation.cache import FITTING_CODE, LIMITS, Entry, Shelf, array_digest, code_version, source_version
+from ..evaluation.cohort import Cohort
+from ..evaluation.controls import control_inputs, score_control
+from ..evaluation.folds import Fold
+from ..evaluation.jobs import Fit, Job, make_job, make_sample
+from ..evaluation.outcome import NO_FUSION, OK, Candidate, Result, Round
+from ..evaluation.refit import refit_entry, refit_job
+from .dispatch import Call, Chain, LostError, Steps, dispatch
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+WORKER_BYTES = 400 << 20
+COPIES_OF_FEATURES = 4
+"""About how many times over a worker holds the features at its peak."""
+
+
+@dataclass
+class _Wanted:
+    """The classifiers that a fused set has yet to be given to."""
+
+    job: Job
+    lost: dict[Candidate, Fit]
+    """The candidates that have hung or crashed on any fold of the same round."""
+    candidates: dict[str, Candidate] = field(default_factory=dict)
+    """By the key of the fit."""
+
+
+class Grid:
+    """Each `ask` gives a function that returns the answer once `run` has been called.
+
+    The cluster starts only when something is not in the cache, and ends with `stack`.
+    """
+
+    def __init__(self, cohort: Cohort, settings: ComparisonOptions, stack: ExitStack) -> None:
+        self.cohort, self.settings, self.stack = cohort, settings, stack
+        self.shelf = Shelf(cohort.store.cache_folder, "fits")
+        self.fits: dict[str, Fit] = {}
+        self.repeatable = True
+        """False once something failed that might not fail again."""
+        self._wanted: dict[str, _Wanted] = {}
+        self._singles: list[Chain] = []
+        self._advance: Advance = lambda steps: None
+
+    def ask(
+        self, candidates: Sequence[Candidate], folds: list[Fold], *, ignore_groups: bool = False
+    ) -> Callable[[], Round]:
+        keys: dict[Candidate, list[str]] = {candidate: [] for candidate in candidates}
+        lost: dict[Candidate, Fit] = {}
+        for fold in folds:
+            sample = make_sample(self.cohort, fold, ignore_groups=ignore_groups)
+            # Fusions take longest, and short chains at the end keep every worker busy to the last.
+            for candidate in sorted(candidates, key=lambda candidate: candidate.fusion == NO_FUSION):
+                job = make_job(self.cohort, sample, candidate, self.settings.seed)
+                keys[candidate].append(key := job.key_for(candidate.classifier))
+                if not self._known(key):
+                    self._wanted.setdefault(job.key, _Wanted(job, lost)).candidates[key] = candidate
+        return lambda: self._round(folds, keys)
+
+    def ask_controls(self, folds: list[Fold]) -> Callable[[], Round]:
+        keys, truth, seed = {}, self.cohort.truth, self.settings.seed
+
+        def steps(key: str, call: Call) -> Steps:
+            self._keep(key, (yield from _attempt(call)))
+
+        for name, facts in control_inputs(self.cohort).items():
+            arrays = [facts, truth, *(rows for fold in folds for rows in (fold.train, fold.test))]
+            key = digest_of([name, *map(array_digest, arrays), seed, code_version()])
+            keys[Candidate((name,), NO_FUSION, "control")] = [key]
+            if not self._known(key):
+                self._singles.append(Chain(steps(key, Call(score_control, (facts, truth, folds, seed))), key))
+        return lambda: self._round(folds, keys)
+
+    def ask_refit(self, candidate: Candidate) -> Callable[[], Entry | str]:
+        """The answer is as `refit_entry` gives it, or else the reason why there is none."""
+        job = refit_job(self.cohort, candidate, self.settings.seed)
+        shelf, key = Shelf(self.cohort.store.cache_folder, "models"), job.key_for(candidate.classifier)
+        answer: Entry | str = shelf.get(key) or ""
+
+        def steps() -> Steps:
+            nonlocal answer
+            try:
+                yield Call(_prepare, (job, [candidate.classifier]))
+                # The limit is for one fit on one fold. This is two, on more rows.
+                entry = yield Call(refit_entry, (job, candidate.classifier), 4 * self.settings.timeout)
+                shelf.put(key, answer := entry)
+            except Exception as error:  # noqa: BLE001 - the scores are worth having without a model
+                answer, self.repeatable = tasks.failure(error).status, False
+            self._advance(1)
+
+        if not answer:
+            self._singles.append(Chain(steps(), key))
+        return lambda: answer
+
+    def run(self, description: str) -> None:
+        wanted, singles = list(self._wanted.values()), self._singles
+        self._wanted, self._singles = {}, []
+        chains = [*singles, *(Chain(self._steps(each), each.job.sample.key) for each in wanted)]
+        if chains:
+            client = self._client
+            with progress(
+                description, len(singles) + sum(len(each.candidates) for each in wanted)
+            ) as advance:
+                self._advance = advance
+                dispatch(client, chains)
+
+    @cached_property
+    def _client(self) -> "Client":
+        from .cluster import cluster
+
+        views = self.cohort.views.values()
+        numbers = len(self.cohort.rows) * sum(sum(view.blocks) * (1 + len(view.augmented)) for view in views)
+        bytes_each = WORKER_BYTES + COPIES_OF_FEATURES * 4 * numbers
+        client = self.stack.enter_context(
+            cluster(self.settings.scheduler, self.settings.workers, bytes_each=bytes_each)
+        )
+        for kind in LIMITS:
+            self.stack.callback(Shelf(self.cohort.store.cache_folder, kind).trim)
+        if self.settings.scheduler:
+            _check_workers(client)
+            self.stack.callback(_release_workers, client)
+        return client
+
+    def _known(self, key: str) -> bool:
+        if key not in self.fits and (entry := self.shelf.get(key)):
+            self.fits[key] = Fit.of(entry)
+        return key in self.fits
+
+    def _keep(self, key: str, fit: Fit) -> None:
+        self.fits[key] = fit
+        if fit.lasting:
+            self.shelf.put(key, fit.entry())
+        self.repeatable &= fit.lasting
+        self._advance(1)
+
+    def _steps(self, wanted: _Wanted) -> Steps:
+        job, timeout, fused = wanted.job, self.settings.timeout, None
+        classifiers = [candidate.classifier for candidate in wanted.candidates.values()]
+        for key, candidate in wanted.candidates.items():
+            # A candidate that hung or crashed on one fold has failed, and is not waited for again.
+            if not (fit := wanted.lost.get(candidate)):
+                if fused is None:
+                    fused = yield from _attempt(Call(_prepare, (job, classifiers)))
+                    fused = fused or (yield from _attempt(Call(tasks.fuse, (job,), timeout)))
+                fit = fused
+                if fused.status == OK:
+                    fit = yield from _attempt(Call(tasks.classify, (job, candidate.classifier), timeout))
+                    # After a loss the worker is new, and its start is no part of the next fit's time.
+                    fused = fused if fit.lasting else None
+                if not fit.lasting:
+                    wanted.lost[candidate] = fit
+            self._keep(key, fit)
+
+    def _round(self, folds: list[Fold], keys: dict[Candidate, list[str]]) -> Round:
+        sizes = [len(fold.test) for fold in folds]
+        return Round(
+            row=np.concatenate([fold.test for fold in folds]),
+            repeat=np.repeat([fold.repeat for fold in folds], sizes),
+            fold=np.repeat([fold.number for fold in folds], sizes),
+            results=[_result(candidate, [self.fits[key] for key in own]) for candidate, own in keys.items()],
+        )
+
+
+def _attempt(call: Call) -> Generator[Call, Any, Fit]:
+    try:
+        return (yield call)
+    except LostError as error:
+        return Fit(str(error), lasting=False)
+
+
+def _result(candidate: Candidate, fits: list[Fit]) -> Result:
+    if failed := [fit.status for fit in fits if fit.status != OK]:
+        return Result(candidate, failed[0])
+    scores = np.vstack([fit.scores for fit in fits if fit.scores is not None])
+    return Result(
+        candidate,
+        predicted=scores.argmax(axis=1),
+        scores=scores,
+        n_features=round(fmean(fit.n_features for fit in fits)),
+        fit_seconds=fmean(fit.fit_seconds for fit in fits),
+        predict_seconds=fmean(fit.predict_seconds for fit in fits),
+        curves=fits[0].curves,
+        approximations=fits[0].approximations or fits[-1].approximations,
+    )
+
+
+def _prepare(job: Job, classifiers: list[str]) -> None:
+    from distributed import get_worker
+
+    tasks.prepare(job, classifiers, get_worker().state.nthreads)
+
+
+def _check_workers(client: "Client") -> None:
+    """Results of other code would be cached under this code's name."""
+    found = client.run(source_version, *FITTING_CODE, on_error="return")
+    for worker, answer in found.items():
+        # A worker that is just leaving does not answer, and will get no work.
+        if answer != source_version(*FITTING_CODE) and not isinstance(answer, OSError):
+            raise InputError(
+                f"The Dask worker {worker} does not have the same fusebank as this machine. "
+                "Install the same version there and restart it."
+            )
+
+
+def _release_workers(client: "Client") -> None:
+    if client.status == "running":
+        client.run(tasks.release, on_error="ignore")
