@@ -123,7 +123,8 @@ def bootstrap(
 
     batches = [(scored(times), scored(times == 0)) for times in _draws(holders, n_groups, draws, seed)]
     drawn, left_out = (np.vstack(side) for side in zip(*batches, strict=True))
-    scores = rates.mean(axis=0)
+    # Rounded, so that candidates that tie do so whatever the order of the sums.
+    scores = rates.mean(axis=0).round(12)
     # A rate over a few groups of unequal size is biased. That is no effect of picking a winner.
     left_out += scores - left_out.mean(axis=0)
 

@@ -58,12 +58,14 @@ def _kept_apart(summary: Summary) -> str:
     data = summary["dataset"]
     counts = {entry["label"]: entry["groups"] for entry in data["class_sizes"]}
     if len(counts) > CLASSES_NAMED:
-        sizes = f"Each of the {len(counts)} classes has {min(counts.values()):,} to {max(counts.values()):,} groups."
+        least, most = min(counts.values()), max(counts.values())
+        sizes = f"Each class has {least:,}{f' to {most:,}' if most > least else ''} groups."
     else:
         sizes = f"Groups in each class: {', '.join(f'{name} {count:,}' for name, count in counts.items())}."
     copies = "identical files" if data["copy_pairs"] is None else "copies of a picture"
     if kind := data["group_kind"]:
-        return f"No {kind}, and no {copies}, were on both sides of a split ({summary['protocol']}). {sizes}"
+        kept = f"The images of one {kind}, and {copies}, never lay on both sides of a split"
+        return f"{kept} ({summary['protocol']}). {sizes}"
     return (
         f"Patients are unknown, as no groups were given: only {copies} were kept from being on both sides "
         f"of a split ({summary['protocol']}). If a patient gave several images, the score is too high. {sizes}"
