@@ -1,22 +1,76 @@
 """Nearest neighbours."""
 
 import numpy as np
-from sklearn.neighbors import KNeighborsClassifier
 
-from ..core.arrays import Indices, Matrix
+from ..core.arrays import Indices, Matrix, Vector
+from ..core.inputs import balanced_weights, require_range
+from ..core.screening import sample_rows
+from ..core.spectrum import centred, products, shifted, squared_lengths
 from .base import ProbabilisticClassifier
+from .kernels import BATCH_ROWS, EXACT_ROWS, in_batches
+
+COUNTS = (1, 3, 5, 9, 15, 25, 41, 65)
+TUNING_ROWS = 2000
 
 
 class KNNClassifier(ProbabilisticClassifier):
-    """A vote of the nearest training rows."""
+    """A vote of the nearest training rows, in which a rare class's rows count for more.
 
-    def __init__(self, *, n_neighbors: int = 5, random_state: int = 0) -> None:
+    Their number is the one that best classifies each training row from the other groups' rows.
+    `n_neighbors` fixes it instead. The nearest neighbour settles a tie.
+    """
+
+    def __init__(self, *, n_neighbors: int | None = None, random_state: int = 0) -> None:
         self.n_neighbors = n_neighbors
         self.random_state = random_state
 
     def _fit(self, X: Matrix, codes: Indices, groups: Indices) -> None:
-        self.voters_ = KNeighborsClassifier(min(self.n_neighbors, len(X)), algorithm="brute").fit(X, codes)
-        self.counts_ = np.bincount(codes)
+        require_range(self, 1, np.inf, "n_neighbors", whole=True)
+        self.rows_, self.mean_, _ = centred(X)
+        self.codes_ = codes
+        self.n_neighbors_ = min(self.n_neighbors or self._tuned(groups), len(X))
+
+    def _tuned(self, groups: Indices) -> int:
+        rows, codes = self.rows_, self.codes_
+        asked = np.arange(len(rows))
+        if len(rows) > EXACT_ROWS:
+            asked = sample_rows(codes, TUNING_ROWS, self.random_state)
+            self.approximation_ = f"number of neighbours chosen on {len(asked):,} rows"
+        inner = products(rows, rows) if len(asked) == len(rows) else rows[asked] @ rows.T
+        # A vote of more rows than a class has elsewhere would drown it.
+        most = max(1, min(COUNTS[-1], len(rows) - np.bincount(groups).max(), len(rows) // len(self.classes_)))
+        nearest = np.vstack(
+            [
+                self._nearest(np.where(groups[asked[part], None] == groups, -np.inf, inner[part]), most)
+                for part in (slice(row, row + BATCH_ROWS) for row in range(0, len(asked), BATCH_ROWS))
+            ]
+        )
+        counts = [count for count in COUNTS if count <= most]
+        weights = balanced_weights(codes[asked])
+        right = [
+            weights @ (self._votes(nearest[:, :count]).argmax(axis=1) == codes[asked]) for count in counts
+        ]
+        # Of equally good numbers, the largest gives the smoothest scores.
+        return counts[::-1][int(np.argmax(right[::-1]))]
 
     def _scores(self, X: Matrix) -> Matrix:
-        return np.log(self.voters_.predict_proba(X) / self.counts_ * self.counts_.mean() + 1e-3)
+        def scores(rows: Matrix) -> Matrix:
+            votes = self._votes(self._nearest(products(rows, self.rows_), self.n_neighbors_))
+            return np.log(votes + 0.5 / len(self.classes_))
+
+        return in_batches(scores, shifted(X, self.mean_))
+
+    def _nearest(self, inner: Matrix, count: int) -> Indices:
+        """The nearest training rows in order, from inner products with all of them."""
+        distances = squared_lengths(self.rows_) - 2 * inner
+        nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        order = np.lexsort((nearest, np.take_along_axis(distances, nearest, axis=1)))
+        return np.take_along_axis(nearest, order, axis=1)
+
+    def _votes(self, nearest: Indices) -> Matrix:
+        rows, classes = len(nearest), len(self.classes_)
+        weights: Vector = balanced_weights(self.codes_)[nearest] * (
+            1 + 1e-6 / np.arange(1, nearest.shape[1] + 1)
+        )
+        cells = self.codes_[nearest] + classes * np.arange(rows)[:, None]
+        return np.bincount(cells.ravel(), weights.ravel(), rows * classes).reshape(rows, classes)

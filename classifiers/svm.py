@@ -1,22 +1,37 @@
-"""The support vector machine."""
+"""The support vector machine with a Gaussian kernel."""
 
 import numpy as np
-from sklearn.svm import SVC
 
-from ..core.arrays import Indices, Matrix
-from .base import Classifier
+from ..core.arrays import Matrix, Vector
+from .kernel_machine import KernelMachine
+from .kernels import EXACT_ROWS
 
 
-class SVMClassifier(Classifier):
-    """Support vector machine with a Gaussian kernel."""
+class SVMClassifier(KernelMachine):
+    """Support vector machine with a Gaussian kernel.
 
-    def __init__(self, *, C: float = 1.0, random_state: int = 0) -> None:
+    The kernel is exp(−gamma ‖x − z‖² / s), where s is the training rows' mean squared distance from their
+    mean. `C` is tuned unless given. Past `exact_rows` rows it uses Nyström features on `landmarks` of them.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float | None = None,
+        gamma: float = 0.25,
+        exact_rows: int = EXACT_ROWS,
+        landmarks: int | None = None,
+        random_state: int = 0,
+    ) -> None:
         self.C = C
+        self.gamma = gamma
+        self.exact_rows = exact_rows
+        self.landmarks = landmarks
         self.random_state = random_state
 
-    def _fit(self, X: Matrix, codes: Indices, groups: Indices) -> None:
-        self.machine_ = SVC(C=self.C, class_weight="balanced").fit(X, codes)
-
-    def _scores(self, X: Matrix) -> Matrix:
-        scores = self.machine_.decision_function(X)
-        return np.c_[-scores, scores] if scores.ndim == 1 else scores
+    def _kernel(self, inner: Matrix, lengths: Vector, anchor_lengths: Vector) -> Matrix:
+        inner *= 2
+        inner -= lengths[:, None]
+        inner -= anchor_lengths
+        # The floor keeps out subnormal numbers, on which arithmetic is slow.
+        return np.exp(np.clip(inner, -40, 0, out=inner), out=inner)

@@ -63,3 +63,9 @@ def require_range(estimator: Any, low: float, high: float, *options: str, whole:
             span = f"at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
             kind = "a whole number" if whole else "a number"
             raise InputError(f"{option} of {type(estimator).__name__} is {value!r}. Give {kind}, {span}.")
+
+
+def require_choice(estimator: Any, option: str, *choices: object) -> None:
+    if (value := getattr(estimator, option)) not in choices:
+        listed = " or ".join(map(repr, choices))
+        raise InputError(f"{option} of {type(estimator).__name__} is {value!r}. Give {listed}.")

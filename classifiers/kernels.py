@@ -1,0 +1,16 @@
+"""The sizes at which classifiers that compare every row with every other change their ways."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..core.arrays import Matrix
+
+EXACT_ROWS = 6000
+"""Up to this many training rows, their whole Gram matrix is formed."""
+BATCH_ROWS = 1024
+
+
+def in_batches(function: Callable[[Matrix], Matrix], X: Matrix) -> Matrix:
+    """Apply a function to a few rows at a time, so that its scratch space does not grow with them."""
+    return np.vstack([function(X[row : row + BATCH_ROWS]) for row in range(0, len(X), BATCH_ROWS)])

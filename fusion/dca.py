@@ -1,0 +1,92 @@
+"""Fusion by discriminant correlation analysis."""
+
+from typing import Literal
+
+import numpy as np
+from scipy import linalg
+
+from ..core.arrays import Indices, Matrix
+from ..core.errors import InputError
+from ..core.inputs import require_choice, require_range
+from ..core.spectrum import spectrum
+from .base import Widths
+from .linear import LinearFusion
+
+RANK_TOLERANCE = 1e-4
+
+
+class DCA(LinearFusion):
+    """Class-separating directions of each view, turned so that they correlate pair by pair.
+
+    After Haghighat, Abdel-Mottaleb and Alhalabi (IEEE TIFS 2016). Each view's between-class scatter is
+    whitened, and the two projections are mapped so that their cross-product is the identity. Further
+    views are folded in one at a time, by descending rank. `combine` is "sum" or "concat".
+
+    The paper looks at class means alone, so a few strong axes of a deep view decide everything. Each view
+    is therefore first whitened, with `ridge` times its total variance added to every axis. A large
+    `ridge`, or `whiten=False`, gives the paper's method.
+    """
+
+    needs_two_views = True
+
+    def __init__(
+        self,
+        widths: Widths = None,
+        *,
+        combine: Literal["sum", "concat"] = "concat",
+        whiten: bool = True,
+        ridge: float = 0.01,
+        random_state: int = 0,
+    ) -> None:
+        self.widths = widths
+        self.combine = combine
+        self.whiten = whiten
+        self.ridge = ridge
+        self.random_state = random_state
+
+    def _fit(self, X: Matrix, codes: Indices, groups: Indices) -> None:
+        require_choice(self, "combine", "sum", "concat")
+        require_choice(self, "whiten", True, False)
+        require_range(self, 0, np.inf, "ridge")
+        views = self._views(X)
+        directions = [self._view_directions(view, codes) for view in views]
+        projected = np.hstack([view @ each for view, each in zip(views, directions, strict=True)])
+        ranks = [each.shape[1] for each in directions]
+        # Each set is a map from `projected`, so that the folding ends in a single matrix.
+        sets = np.split(np.eye(sum(ranks)), np.cumsum(ranks)[:-1], axis=1)
+        sets = sorted((each for each in sets if each.size), key=lambda each: -each.shape[1])
+        if len(sets) < 2:
+            raise InputError("DCA needs two views whose class means differ. Choose another fusion.")
+        fused = sets[0]
+        for other in sets[1:]:
+            fused = fused @ class_directions(projected @ fused, codes)
+            first, second = paired_maps(projected @ fused, projected @ other)
+            pair = fused @ first, other @ second
+            fused = pair[0] + pair[1] if self.combine == "sum" else np.hstack(pair)
+        self.directions_ = (linalg.block_diag(*directions) @ fused).astype(np.float32)
+
+    def _view_directions(self, view: Matrix, codes: Indices) -> Matrix:
+        if not self.whiten:
+            return class_directions(view, codes).astype(np.float32)
+        axes = spectrum(view)
+        self.approximation_ = self.approximation_ or axes.approximation
+        damping = axes.strengths / np.sqrt(axes.strengths**2 + self.ridge * (axes.strengths**2).sum())
+        damping = damping.astype(np.float32)
+        return axes.directions(damping[:, None] * class_directions(axes.left * damping, codes))
+
+
+def class_directions(view: Matrix, codes: Indices) -> Matrix:
+    """(columns, rank) directions along which the class means of a centred view have unit scatter."""
+    members = np.eye(codes.max() + 1, dtype=view.dtype)[codes]
+    weighted = (members.T @ view) / np.sqrt(np.bincount(codes))[:, None]
+    _, strengths, directions = linalg.svd(weighted, full_matrices=False)
+    # Centring makes the class means dependent, so the last strength is rounding noise.
+    rank = min(np.count_nonzero(strengths > RANK_TOLERANCE * strengths[0]), len(weighted) - 1)
+    return directions[:rank].T / strengths[:rank]
+
+
+def paired_maps(first: Matrix, second: Matrix) -> tuple[Matrix, Matrix]:
+    """A map for each of two sets of rows, such that the results' cross-product is the identity."""
+    left, strengths, right = linalg.svd(first.T @ second, full_matrices=False)
+    kept = strengths > RANK_TOLERANCE**2 * strengths[0]
+    return left[:, kept] / np.sqrt(strengths[kept]), right[kept].T / np.sqrt(strengths[kept])
