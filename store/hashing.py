@@ -4,7 +4,7 @@ import hashlib
 import os
 import sqlite3
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -16,9 +16,12 @@ SETTLED_NS = 2_000_000_000
 """The coarsest clock of a file system. A file changed more recently could change again unseen."""
 BATCH = 64
 
+Refusal = tuple[int, Callable[[Path], str | None]]
+"""A size in bytes, and a check that may give a reason not to read a larger file at all."""
+
 
 class FileHashes:
-    def of(self, files: Sequence[str]) -> list[str | OSError]:
+    def of(self, files: Sequence[str], *, refuse: Refusal | None = None) -> list[str | OSError]:
         """The id of each file, or why it cannot be read."""
         marks = {file: _mark(file) for file in files}
         found: dict[str, str | OSError] = {}
@@ -33,7 +36,7 @@ class FileHashes:
         pool = ThreadPoolExecutor(4)
         try:
             with progress("Reading files", len(todo)) as advance:
-                for ids in pool.map(lambda batch: {file: _hashed(file) for file in batch}, batches):
+                for ids in pool.map(lambda batch: {file: _hashed(file, refuse) for file in batch}, batches):
                     found |= ids
                     advance(len(ids))
         finally:
@@ -79,8 +82,10 @@ def _mark(file: str) -> str | None:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
 
 
-def _hashed(file: str) -> str | OSError:
+def _hashed(file: str, refuse: Refusal | None) -> str | OSError:
     try:
+        if refuse and Path(file).stat().st_size > refuse[0] and (reason := refuse[1](Path(file))):
+            return OSError(reason)
         with Path(file).open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
     except OSError as error:

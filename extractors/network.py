@@ -1,0 +1,127 @@
+"""A backbone ready to run on one device: 8-bit pictures in, feature rows out."""
+
+import logging
+import threading
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..core.arrays import Matrix, Pixels
+from ..core.errors import InputError
+from . import onednn
+from .fusing import fused
+from .models import load_model
+from .specs import BackboneSpec
+from .stages import Pooled
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+CPU_BATCH_PIXELS = 4 * 224 * 224
+"""Small batches keep a core's maps in its cache."""
+GPU_BATCH = 128
+
+
+class Backbone:
+    """A loaded model, and all about it that decides a view's numbers."""
+
+    def __init__(self, spec: BackboneSpec) -> None:
+        self.spec, self.model = spec, load_model(spec)
+        self.weights_id = self.model.weights_id
+        self.model.module.to(memory_format=torch.channels_last)
+        try:
+            with torch.no_grad():
+                self.pooled = Pooled(self.model.module, spec.pool, self.probe(1)).eval()
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(
+                f"{spec.name} cannot take pictures of {self.model.size} pixels: {error}"
+            ) from None
+
+    def probe(self, count: int) -> Tensor:
+        noise = torch.randn(count, *self.model.size, 3, generator=torch.Generator().manual_seed(0))
+        return noise.permute(0, 3, 1, 2)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        model = self.model
+        return {
+            "kind": "backbone",
+            "architecture": model.architecture,
+            "arguments": model.arguments,
+            "weights": self.weights_id,
+            "size": list(model.size),
+            "mean": model.mean,
+            "std": model.std,
+            "pool": self.spec.pool,
+            "stages": self.pooled.stages,
+            "blocks": self.pooled.blocks,
+        } | ({"pretrained_on": model.pretrained_on} if model.pretrained_on else {})
+
+
+class Network:
+    """It takes its backbone over. Any number of threads may call it."""
+
+    def __init__(self, backbone: Backbone, precision: str, device: torch.device) -> None:
+        self.device, self.dtype = device, DTYPES[precision]
+        model = backbone.model
+        self.scale = (1 / (255 * torch.tensor(model.std))).to(device)
+        self.shift = (-torch.tensor(model.mean) / torch.tensor(model.std)).to(device)
+        if device.type == "cpu":
+            self.batch = min(max(1, CPU_BATCH_PIXELS // (model.size[0] * model.size[1])), 32)
+            self.module, self.turn = self._fastest(backbone), nullcontext()
+        else:
+            self.batch = GPU_BATCH
+            self.module, self.turn = backbone.pooled.to(device), threading.Lock()
+
+    def __call__(self, pictures: Pixels) -> Matrix:
+        """(count, height, width, 3) to (count, columns)."""
+        pixels, parts, start = torch.from_numpy(pictures), [], 0
+        if self.device.type == "cuda":
+            pixels = pixels.pin_memory()
+        # Work is only queued on a GPU, so the next thread's turn begins while this one waits for its rows.
+        with self.turn, torch.inference_mode():
+            while start < len(pixels):
+                part = pixels[start : start + self.batch]
+                try:
+                    parts.append(self._forward(self.module, self._normalised(part)))
+                    start += len(part)
+                except RuntimeError as error:
+                    if "out of memory" not in str(error):
+                        raise
+                    if len(part) == 1:
+                        raise InputError(
+                            f"One picture does not fit on {self.device}. Use --device cpu."
+                        ) from error
+                    self.batch = len(part) // 2
+        return np.concatenate([part.cpu().numpy() for part in parts])
+
+    def _normalised(self, pixels: Tensor) -> Tensor:
+        pixels = pixels.to(self.device, non_blocking=self.device.type == "cuda")
+        # With a whole row of pixels as the last axis, the arithmetic is vectorised.
+        width = pixels.shape[2]
+        rows = pixels.flatten(2).float().mul_(self.scale.repeat(width)).add_(self.shift.repeat(width))
+        return rows.view(pixels.shape).permute(0, 3, 1, 2)
+
+    def _forward(self, module: Any, pictures: Tensor) -> Tensor:
+        with nullcontext() if self.dtype == torch.float32 else torch.autocast(self.device.type, self.dtype):
+            return module(pictures)
+
+    def _fastest(self, backbone: Backbone) -> Any:
+        """The fused model, provided that it can be traced and agrees with the plain one."""
+        if not onednn.available(self.dtype):
+            return backbone.pooled
+        try:
+            with torch.no_grad():
+                probe = backbone.probe(self.batch)
+                quick = fused(backbone.pooled, probe, partial(onednn.pack, self.dtype))
+                expected, found = backbone.pooled(probe[:1]), self._forward(quick, probe[:1])
+            error = float((found - expected).norm() / expected.norm())
+            if error < (2e-5 if self.dtype == torch.float32 else 0.25):
+                return quick
+            reason = f"an error of {error:.1e}"
+        except Exception as failure:  # noqa: BLE001 - tracing runs the model's own code on stand-ins
+            reason = repr(failure)
+        logging.getLogger("fusebank").debug("%s runs unfused: %s", backbone.spec.name, reason)
+        return backbone.pooled
