@@ -41,7 +41,7 @@ def resolve(kind: str, text: str, registry: Mapping[str, str], package: str) -> 
     name, options = parse_method(text)
     if name not in registry:
         raise unknown_name(kind, name, registry)
-    target = _imported(registry[name], package)
+    target = imported(registry[name], package)
     known = [p.name for p in inspect.signature(target).parameters.values() if p.default is not p.empty]
     for key in options:
         if key not in known:
@@ -56,11 +56,11 @@ def lazy_exports(package: str, entries: Iterable[str]) -> Callable[[str], Any]:
     def export(name: str) -> Any:
         if name not in by_name:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return _imported(by_name[name], package)
+        return imported(by_name[name], package)
 
     return export
 
 
-def _imported(entry: str, package: str) -> Any:
+def imported(entry: str, package: str) -> Any:
     module, attribute = entry.split(":")
     return getattr(import_module(f".{module}", package), attribute)

@@ -34,6 +34,11 @@ def flag(field: str) -> str:
     return "--" + SINGULAR.get(field, field).replace("_", "-")
 
 
+def field_name(key: str) -> str:
+    """A key may be spelled as its flag is."""
+    return {one: many for many, one in SINGULAR.items()}.get(key, key).replace("-", "_")
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
@@ -45,10 +50,9 @@ class Settings(BaseModel):
     @classmethod
     def of(cls, *layers: Mapping[str, Any]) -> Self:
         """Validate what a user gave. A later layer overrides an earlier one."""
-        plural = {one: many for many, one in SINGULAR.items()}
         values: dict[str, Any] = {}
         for layer in layers:
-            given = {plural.get(key, key).replace("-", "_"): value for key, value in layer.items()}
+            given = {field_name(key): value for key, value in layer.items()}
             if given.keys() & {"folds", "holdout"}:
                 values = {key: value for key, value in values.items() if key not in ("folds", "holdout")}
             values |= given
@@ -72,8 +76,11 @@ def _explained(problem: Mapping[str, Any]) -> str:
 
 class PipelineSettings(Settings):
     track: bool = Field(default=True, description="run without Prefect and its start-up")
-    scheduler: str | None = Field(default=None, description="address of an existing Dask cluster")
     workers: int | None = Field(default=None, ge=1, description="cores to use here (default: all)")
+
+
+class ClusterSettings(PipelineSettings):
+    scheduler: str | None = Field(default=None, description="address of an existing Dask cluster")
 
 
 class SourceSettings(Settings):
@@ -105,7 +112,7 @@ class SourceSettings(Settings):
         return self
 
 
-class ExtractSettings(SourceSettings, PipelineSettings):
+class ExtractSettings(SourceSettings, ClusterSettings):
     name: str | None = Field(default=None, description="name of the dataset (default: the stem of DATA)")
     backbones: Names = Field(
         default=[],
@@ -128,7 +135,7 @@ class ExtractSettings(SourceSettings, PipelineSettings):
     dry_run: bool = Field(default=False, description="show classes, groups and files passed over, and stop")
 
 
-class ComparisonOptions(PipelineSettings):
+class ComparisonOptions(ClusterSettings):
     views: Names = Field(default=[], description="view to use; V:last is its final layer (default: all)")
     fusions: Names = Field(default=[], description="fusion to try (default: the eight default ones)")
     classifiers: Names = Field(default=[], description="classifier to try (default: the eight default ones)")
@@ -166,7 +173,7 @@ class ScheduleSettings(RunSettings):
     cron: str | None = Field(default=None, description='when to run, such as "0 2 * * *"')
     every: str | None = Field(default=None, description="interval between runs, such as 30s, 10m, 2h or 1d")
     timezone: str | None = Field(default=None, description="time zone of --cron (default: this machine's)")
-    compare: bool = Field(default=False, description="compare again whenever the dataset has changed")
+    compare: bool = Field(default=False, description="compare again after each extraction")
     settle: float = Field(default=5, ge=0, description="seconds that a file must have been left alone")
 
 
@@ -191,5 +198,5 @@ class PretrainSettings(SourceSettings, PipelineSettings):
     epochs: int = Field(default=30, ge=1, description="passes over the images")
     batch_size: int = Field(default=128, ge=2, description="images a step")
     bit_depth: int | None = ExtractSettings.model_fields["bit_depth"]
-    seed: int = Field(default=0, ge=0, description="seed of the start and the augmentations")
+    seed: int = Field(default=0, ge=0, description="seed of the augmentations and the order of images")
     device: str | None = ExtractSettings.model_fields["device"]

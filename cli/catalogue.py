@@ -1,0 +1,95 @@
+"""`fusebank list`: the parts that a run can be made of."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from importlib import metadata
+
+from ..core.errors import unknown_name
+from ..core.methods import imported
+from ..core.settings import DEFAULT_BACKBONES, ExtractSettings
+from ..flows.recipes import recipe_files, recipe_text
+from .terminal import Reply, table
+
+TOP = __name__.rsplit(".", 2)[0]
+BACKBONES = {
+    "NAME": "Any timm model; `fusebank list backbones` names them all.",
+    "hf-hub:OWNER/NAME": "A timm model on the Hugging Face hub.",
+    "torchvision:NAME": "A torchvision model, such as alexnet or shufflenet_v2_x1_0.",
+    "FILE.safetensors": "An encoder from `fusebank pretrain` (SimCLR).",
+    'NAME(weights="FILE")': 'Local weights. weights="random" gives an untrained model.',
+    "NAME(size=512)": "Another input size. Other options go to the model.",
+    'NAME(pool="tokens")': 'The last feature map\'s grid, for bitcn. "map" averages it.',
+    "texture": "LBP histogram and GLCM statistics, with no network.",
+}
+
+
+def _described(folder: str, registry: Mapping[str, str], defaults: Collection[str] = ()) -> dict[str, str]:
+    summaries = {
+        name: (inspect.getdoc(imported(entry, f"{TOP}.{folder}")) or "").partition("\n")[0]
+        for name, entry in registry.items()
+    }
+    return {name: ("(default) " if name in defaults else "") + text for name, text in summaries.items()}
+
+
+def _backbones() -> dict[str, str]:
+    return dict.fromkeys(DEFAULT_BACKBONES, "(default) From timm, pretrained on ImageNet.") | BACKBONES
+
+
+def _filters() -> dict[str, str]:
+    from ..extractors.filters import FILTERS
+
+    return _described("extractors", FILTERS)
+
+
+def _options() -> dict[str, str]:
+    names = ("orientations", "augment", "resize", "precision")
+    return {f"--{name}": f"{ExtractSettings.model_fields[name].description}.".capitalize() for name in names}
+
+
+def _fusions() -> dict[str, str]:
+    from ..fusion.registry import DEFAULT_FUSIONS, FUSIONS
+
+    chain = {"stack+FUSION": "A head for each view, then another fusion of the heads' outputs."}
+    return _described("fusion", FUSIONS, DEFAULT_FUSIONS) | chain
+
+
+def _classifiers() -> dict[str, str]:
+    from ..classifiers.registry import CLASSIFIERS, DEFAULT_CLASSIFIERS
+
+    return _described("classifiers", CLASSIFIERS, DEFAULT_CLASSIFIERS)
+
+
+def _recipes() -> dict[str, str]:
+    return {name: recipe_text(name).partition("\n")[0].lstrip("# ") for name in recipe_files()}
+
+
+KINDS: dict[str, Callable[[], dict[str, str]]] = {
+    "backbones": _backbones,
+    "filters": _filters,
+    "view-options": _options,
+    "fusions": _fusions,
+    "classifiers": _classifiers,
+    "recipes": _recipes,
+}
+
+
+def show(what: str | None = None, recipe: str | None = None, store: str | None = None) -> Reply:
+    if name := recipe or (what in recipe_files() and what):
+        return Reply({"recipe": name, "toml": recipe_text(name)}, recipe_text(name).splitlines())
+    if what == "backbones":
+        from ..extractors.models import backbone_names
+
+        return Reply({what: backbone_names()}, backbone_names())
+    if what and what not in KINDS:
+        raise unknown_name("kind or recipe", what, [*KINDS, *recipe_files()])
+    found = {kind: describe() for kind, describe in KINDS.items() if what in (None, kind)}
+    lines = [
+        line for kind, parts in found.items() for line in [*table((kind.upper(), ""), parts.items()), ""]
+    ]
+    if "recipes" in found:
+        lines.append("`fusebank list RECIPE` prints a recipe, as a starting point for your own.")
+    return Reply(found, lines)
+
+
+def version() -> Reply:
+    return Reply({"version": metadata.version("fusebank")}, [f"fusebank {metadata.version('fusebank')}"])

@@ -1,0 +1,44 @@
+"""The `fusebank` command."""
+
+import gc
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from ..core.errors import InputError
+from ..core.methods import imported
+from ..core.progress import showing_progress
+from .arguments import parse
+from .terminal import log_to_stderr, printable, progress_bar
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # Importing torch and Prefect makes millions of lasting objects, which the collector would scan again and again.
+    gc.set_threshold(100_000)
+    handler, options = parse(arguments)
+    as_json = options.pop("json", False)
+    # Failures are reported here, once and without a traceback. Prefect's own log still reaches its server.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with log_to_stderr(), showing_progress(progress_bar), redirect_stdout(sys.stderr):
+            reply = imported(handler, __package__ or "")(**options)
+    except InputError as error:
+        return _failed(str(error), 2, as_json)
+    except OSError as error:
+        cause = f"{error.strerror}: {error.filename}" if error.strerror and error.filename else str(error)
+        return _failed(f"{cause.rstrip('.')}. Finished work is kept: mend that and run again.", 1, as_json)
+    except KeyboardInterrupt:
+        return _failed("Stopped. Finished work is kept: run again to go on.", 130, as_json)
+    print(json.dumps(reply.data, default=str) if as_json else printable("\n".join(reply.lines), sys.stdout))
+    return reply.status
+
+
+def _failed(message: str, status: int, as_json: bool) -> int:
+    print(printable(f"fusebank: {message}", sys.stderr), file=sys.stderr)
+    if as_json:
+        print(json.dumps({"error": message}))
+    return status

@@ -1,0 +1,79 @@
+"""The `store` commands that read or write features."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import InputError, some
+from ..store import compaction, removal, repair
+from ..store import sync as syncing
+from ..store.feature_store import FeatureStore
+from .terminal import Reply
+
+
+def verify(store: str | None = None) -> Reply:
+    found = repair.verify(FeatureStore(store).storage)
+    checked = f"Checked {found.segments:,} segments with {found.rows:,} rows, and {found.versions:,} dataset versions"
+    verdict = f"{checked}: {len(found.problems):,} problems." if found.problems else f"{checked}: all sound."
+    return Reply(
+        {"ok": not found.problems} | asdict(found), [*found.problems, verdict], int(bool(found.problems))
+    )
+
+
+def compact(store: str | None = None, grace: float = compaction.GRACE_SECONDS) -> Reply:
+    if not grace >= 0:
+        raise InputError("--grace is a number of seconds, 0 or more.")
+    storage = FeatureStore(store).storage
+    removal.purge(storage)
+    done = compaction.compact(storage, grace=grace)
+    lines = [
+        f"Merged {done.merged:,} segments into {done.written:,}. Deleted {done.deleted:,} replaced segments and {done.leavings:,} leavings."
+    ]
+    if done.waiting:
+        lines.append(
+            f"{done.waiting:,} replaced segments stay until a compaction {grace:g} s or more from now."
+        )
+    return Reply(asdict(done), lines)
+
+
+def remove(name: str, store: str | None = None, **named: list[str]) -> Reply:
+    done = removal.remove(FeatureStore(store).storage, name, **named)
+    lines = [f"Removed {done.what}{': ' * bool(done.paths)}{some(done.paths)}.", done.note]
+    if done.copies_left:
+        lines.insert(1, f"Copies of them remain, as they were not named: {some(done.copies_left, 20)}.")
+    return Reply(asdict(done), lines)
+
+
+def sync(source: str, target: str, dataset: str | None = None, store: str | None = None) -> Reply:
+    there = FeatureStore(target)
+    done = syncing.sync(FeatureStore(source).storage, there.storage, dataset)
+    lines = [
+        f"Copied {done.rows:,} feature rows, {done.versions:,} dataset versions and {done.removals:,} removals."
+    ]
+    if there.storage.exists and (forked := {entry["name"] for entry in there.ls() if entry["heads"] > 1}):
+        lines.append(
+            f"{some(sorted(forked))} changed on both sides. Both versions are kept: see `fusebank store ls`."
+        )
+    return Reply(asdict(done), lines)
+
+
+def export(name: str, out: str, store: str | None = None) -> Reply:
+    from ..store.exchange import export_dataset
+
+    done = export_dataset(FeatureStore(store), name, Path(out))
+    return Reply(
+        asdict(done) | {"out": out}, [f"Wrote {done.rows:,} rows of {some(done.views, 20)} to {out}."]
+    )
+
+
+def import_(
+    sources: list[str], store: str | None = None, manifest: str | None = None, **options: Any
+) -> Reply:
+    from ..store.exchange import import_dataset
+
+    done = import_dataset(
+        FeatureStore(store), [*map(Path, sources)], manifest=manifest and Path(manifest), **options
+    )
+    return Reply(
+        asdict(done), [f"Imported {done.rows:,} rows of {some(done.views, 20)} as {done.name}.", *done.notes]
+    )

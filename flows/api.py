@@ -1,0 +1,95 @@
+"""What Python programs and the command line call. Keywords are the settings, as flags and recipes name them."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from ..core.settings import (
+    CompareSettings,
+    ComparisonOptions,
+    ExtractSettings,
+    PipelineSettings,
+    PredictSettings,
+    PretrainSettings,
+    RunSettings,
+    ScheduleSettings,
+    SegmentSettings,
+)
+from .jobs import perform
+from .recipes import recipe_settings
+
+if TYPE_CHECKING:
+    from .comparison import Comparison
+    from .extraction import Extraction
+    from .prediction import Prediction
+    from .pretraining import Pretraining
+    from .segmentation import Segmentation
+
+Place: TypeAlias = str | os.PathLike[str]
+
+
+class Run(NamedTuple):
+    extraction: "Extraction"
+    comparison: "Comparison | None"
+    """None after a dry run."""
+
+
+def extract(data: Place, *, recipe: Place | None = None, **options: Any) -> "Extraction":
+    """Compute the features that the store lacks for a folder or a manifest, and record the dataset."""
+    return _started(
+        "extract", ExtractSettings.of(recipe_settings(recipe, ExtractSettings), options, {"data": data})
+    )
+
+
+def compare(name: str, *, recipe: Place | None = None, **options: Any) -> "Comparison":
+    """Score every fusion with every classifier on a stored dataset, and write the results."""
+    return _started(
+        "compare", CompareSettings.of(recipe_settings(recipe, ComparisonOptions), options, {"name": name})
+    )
+
+
+def run(data: Place, *, recipe: Place | None = None, **options: Any) -> Run:
+    """Extract what is missing, then compare."""
+    return Run(
+        *_started("run", RunSettings.of(recipe_settings(recipe, RunSettings), options, {"data": data}))
+    )
+
+
+def demo(**options: Any) -> Run:
+    """Draw a small synthetic cytology set into ./fusebank-demo, and run it."""
+    from .demo_data import draw_demo
+
+    settings = RunSettings.of({"name": "demo", "data": "fusebank-demo"}, options)
+    draw_demo(settings.data)
+    return Run(*_started("run", settings))
+
+
+def predict(results: Place, data: Place, **options: Any) -> "Prediction":
+    """Apply a comparison's winner to images. The store is only read."""
+    return _started("predict", PredictSettings.of(options, {"results": results, "data": data}))
+
+
+def segment(results: Place, data: Place, **options: Any) -> "Segmentation":
+    """Write a mask and an overlay for each image that a comparison's winner classes as abnormal."""
+    return _started("segment", SegmentSettings.of(options, {"results": results, "data": data}))
+
+
+def pretrain(data: Place, **options: Any) -> "Pretraining":
+    """Train an encoder on images with SimCLR, without labels, into a file that serves as a backbone."""
+    return _started("pretrain", PretrainSettings.of(options, {"data": data}))
+
+
+def schedule(data: Place, *, recipe: Place | None = None, **options: Any) -> None:
+    """Serve a Prefect deployment that extracts what is new, until interrupted."""
+    settings = ScheduleSettings.of(recipe_settings(recipe, ScheduleSettings), options, {"data": data})
+    from .scheduling import serve
+
+    serve(settings, Path.cwd())
+
+
+def _started(job: str, settings: PipelineSettings) -> Any:
+    if not settings.track or getattr(settings, "dry_run", False):
+        return perform(job, settings)
+    from .tracking import tracked
+
+    return tracked(job, settings)

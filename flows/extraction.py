@@ -1,0 +1,168 @@
+"""Stage 1 from settings to a recorded dataset."""
+
+import time
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import InputError, some
+from ..core.progress import progress
+from ..core.settings import ExtractSettings
+from ..extractors.engine import Engine, Job
+from ..extractors.filling import check_exposure, fill, identified, jobs_for
+from ..extractors.plans import Models, facts_plan, sketch_plan
+from ..extractors.specs import view_specs
+from ..store.dataset import FACTS, Dataset, file_ids, table
+from ..store.feature_store import FeatureStore
+from ..store.listing import Listing
+from ..store.repair import repair
+from .copies import copy_notes, with_copies_found
+from .intake import class_counts, dataset_name, grouping, preview, take_in
+
+SYNTHETIC_MARKER = ".fusebank-synthetic"
+
+
+@dataclass
+class Extraction:
+    """What an extraction did. The four counts are of files: `images` is the sum of the other three."""
+
+    name: str
+    version: str = ""
+    """Empty where nothing was recorded, as after a dry run."""
+    images: int = 0
+    computed: int = 0
+    cached: int = 0
+    failed: int = 0
+    rows: int = 0
+    views: list[str] = field(default_factory=list)
+    classes: dict[str, dict[str, int]] = field(default_factory=dict)
+    """Each label's `rows` and given `groups`. Unlabelled rows stand under the empty label."""
+    splits: dict[str, int] = field(default_factory=dict)
+    group_kind: str = ""
+    failures: dict[str, str] = field(default_factory=dict)
+    passed_over: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+
+
+def extract_dataset(settings: ExtractSettings) -> Extraction:
+    started, store, name = time.perf_counter(), FeatureStore(settings.store), dataset_name(settings)
+    before, parents = store.current(name)
+    settings, listing = take_in(settings, store, before)
+    if settings.dry_run or listing.rows.empty:
+        preview(settings, listing, name)
+        return _summary(Extraction(name), listing, listing.rows.assign(error=""))
+
+    specs, models = view_specs(settings, before.views if before else {}, fresh=settings.replace), Models()
+    rows = _without_removed(identified(listing.rows), listing, store)
+    if before and not settings.replace:
+        before.require_overlap(rows["id"])
+    planned = dict(zip(specs, models.plans(list(specs.values())), strict=True))
+    bit_depth = next(iter(specs.values())).bit_depth
+    helpers = [facts_plan(bit_depth), *[sketch_plan(bit_depth)] * settings.copies]
+    plans = list({plan.hash: plan for group in [helpers, *planned.values()] for plan in group}.values())
+
+    views = [store.create_view(plan.identity) for plan in plans]
+    for view in views:
+        repair(view, rows["id"])
+    lacking = np.column_stack([~view.holds(rows["id"]) for view in views])
+    failed = _compute(
+        store,
+        Engine(plans, models=models, device=settings.device, threads=settings.workers),
+        jobs_for(rows, lacking),
+        settings,
+    )
+    del models
+    rows["error"] = rows["id"].map(failed).fillna(rows["error"])
+    readable = (rows["error"] == "").to_numpy()
+    if not readable.any():
+        reasons = some(
+            (f"{path} ({error})" for path, error in zip(rows["path"], rows["error"], strict=True)), 3
+        )
+        raise InputError(f"No image in {settings.data} could be used: {reasons}.")
+
+    facts = views[0].read(rows["id"][readable])
+    check_exposure(facts)
+    recorded = table(rows)
+    recorded.loc[readable, list(FACTS)] = facts[:, : len(FACTS)]
+    entries = {
+        key: {"hash": own.hash, "augmented": [plan.hash for plan in copies], "spec": specs[key].stored()}
+        for key, (own, *copies) in planned.items()
+    }
+    about: dict[str, Any] = {plan.kind: plan.hash for plan in helpers}
+    about |= {"group_kind": listing.group_kind, "grouping": grouping(settings)}
+    about["synthetic"] = (listing.root / SYNTHETIC_MARKER).exists()
+    dataset = Dataset(name, recorded, entries, about, parents=parents)
+    dataset = with_copies_found(store, dataset, None if settings.replace else before, settings.workers)
+    dataset = store.commit(dataset)
+
+    listing.notes += _changes(before, dataset) + copy_notes(dataset)
+    result = Extraction(name, dataset.version, views=list(entries), seconds=time.perf_counter() - started)
+    result.computed = rows["file"][
+        lacking.any(axis=1) & ~rows["file"].isin(rows["file"][~readable])
+    ].nunique()
+    result = _summary(result, listing, rows)
+    return replace(result, cached=result.images - result.computed - result.failed)
+
+
+def _without_removed(rows: pd.DataFrame, listing: Listing, store: FeatureStore) -> pd.DataFrame:
+    removed = file_ids(rows["id"]).isin(store.removed_images())
+    if removed.all():
+        raise InputError("Every one of these images was taken out of the store with `fusebank store rm`.")
+    if removed.any():
+        listing.passed_over["removed from the store"] = rows["path"][removed].unique().tolist()
+    return rows[~removed].reset_index(drop=True)
+
+
+def _compute(
+    store: FeatureStore, engine: Engine, jobs: list[Job], settings: ExtractSettings
+) -> dict[str, str]:
+    with progress("Extracting", sum(len(job.rows) for job in jobs)) as advance:
+        if not settings.scheduler or not jobs:
+            return fill(store, engine, jobs, advance)
+        from .spreading import fill_on_cluster
+
+        return fill_on_cluster(settings.scheduler, store, engine, jobs, advance)
+
+
+def _changes(before: Dataset | None, after: Dataset) -> list[str]:
+    """What the dataset has lost since its last version, which a user may not have meant."""
+    if not before:
+        return []
+    notes, kept = [], f"`fusebank store ls {after.name}` lists the earlier versions."
+    if len(after.parents) > 1:
+        notes.append(
+            f"{after.name} had {len(after.parents)} versions side by side. This one follows them. {kept}"
+        )
+    if views := [view for view in before.views if view not in after.views]:
+        notes.append(
+            f"{after.name} no longer lists {some(views)}. The features stay in the store: name them again to use them."
+        )
+    gone = before.rows["path"][
+        ~before.rows["id"].isin(after.rows["id"]) & ~before.rows["path"].isin(after.rows["path"])
+    ]
+    if len(gone):
+        notes.append(
+            f"{len(gone):,} rows of the last version are no longer in the data, such as {gone.iloc[0]}. {kept}"
+        )
+    if before.about.get("group_kind") and not after.about["group_kind"]:
+        notes.append(f"The last version of {after.name} had groups, and this data gives none.")
+    return notes
+
+
+def _summary(result: Extraction, listing: Listing, rows: pd.DataFrame) -> Extraction:
+    bad = rows[rows["error"] != ""]
+    return replace(
+        result,
+        images=rows["file"].nunique(),
+        failed=bad["file"].nunique(),
+        rows=len(rows) - len(bad),
+        classes=class_counts(rows[rows["error"] == ""]),
+        splits={str(split): int(count) for split, count in rows["split"].value_counts().items() if split},
+        group_kind=listing.group_kind,
+        failures=dict(zip(bad["path"], bad["error"], strict=True)),
+        passed_over={reason: len(paths) for reason, paths in listing.passed_over.items()},
+        notes=listing.notes,
+    )

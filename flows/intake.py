@@ -1,0 +1,87 @@
+"""Which files an extraction takes, with their labels and groups."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..core.files import safe_name
+from ..core.settings import ExtractSettings, ScheduleSettings, flag
+from ..store.dataset import Dataset
+from ..store.feature_store import FeatureStore
+from ..store.listing import Listing
+from ..store.sources import list_source
+
+GROUPING = ("group_pattern", "group_column", "group_within_class")
+
+
+def dataset_name(settings: ExtractSettings) -> str:
+    data = settings.data.absolute() if settings.data.name not in ("", "..") else settings.data.resolve()
+    return settings.name or (data.name if data.is_dir() else data.stem).replace("@", "_")
+
+
+def grouping(settings: ExtractSettings) -> dict[str, Any]:
+    """How groups were asked for, which a dataset remembers."""
+    asked = {name: value for name in GROUPING if (value := getattr(settings, name))}
+    return asked and asked | {"folder": settings.data.is_dir()}
+
+
+def take_in(
+    settings: ExtractSettings, store: FeatureStore, before: Dataset | None
+) -> tuple[ExtractSettings, Listing]:
+    """The listing, and the settings that made it.
+
+    A dataset keeps its way of grouping unless another is given: forgetting a flag must not cause a leak.
+    """
+    earlier = before.about.get("grouping", {}) if before and not settings.replace else {}
+    inherits = earlier.get("folder") == settings.data.is_dir() and not settings.model_fields_set & set(
+        GROUPING[:2]
+    )
+    kept = {
+        name: earlier[name]
+        for name in GROUPING
+        if inherits and name in earlier.keys() - settings.model_fields_set
+    }
+    settings = settings.model_copy(update=kept)
+    skip = [Path(store.url)] * store.storage.local + [out for out in [getattr(settings, "out", None)] if out]
+    listing = list_source(settings, skip=skip, lenient=isinstance(settings, ScheduleSettings))
+    if kept:
+        flags = " ".join(
+            flag(name) + ("" if value is True else f" '{value}'") for name, value in kept.items()
+        )
+        listing.notes.append(f"Grouped as before, by {flags}. Pass --replace to start afresh.")
+    if isinstance(settings, ScheduleSettings):
+        _leave_unsettled(listing, settings.settle)
+    return settings, listing
+
+
+def _leave_unsettled(listing: Listing, seconds: float) -> None:
+    def changing(file: str) -> bool:
+        try:
+            status = Path(file).stat()
+        except OSError:
+            return False
+        return min(abs(time.time() - moment) for moment in (status.st_mtime, status.st_ctime)) < seconds
+
+    unsettled = listing.rows["file"].map(changing).astype(bool)
+    if unsettled.any():
+        listing.passed_over["still being copied"] = listing.rows["path"][unsettled].unique().tolist()
+        listing.rows = listing.rows[~unsettled].reset_index(drop=True)
+
+
+def preview(settings: ExtractSettings, listing: Listing, name: str) -> None:
+    """Draw a few regions of each class, so that wrong coordinates are seen at once."""
+    if (listing.rows["box"] != "").any():
+        from ..extractors.contact_sheet import contact_sheet
+
+        sheet = (getattr(settings, "out", None) or Path("fusebank-results", safe_name(name))) / "regions.png"
+        contact_sheet(listing, sheet, bit_depth=settings.bit_depth)
+        listing.notes.append(f"A contact sheet of some regions is in {sheet}.")
+
+
+def class_counts(rows: pd.DataFrame) -> dict[str, dict[str, int]]:
+    return {
+        str(label): {"rows": len(groups), "groups": groups[groups != ""].nunique()}
+        for label, groups in rows.groupby("label")["group"]
+    }

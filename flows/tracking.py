@@ -1,0 +1,120 @@
+"""The jobs as Prefect flows: a task for each step, retried where the fault may pass."""
+
+from . import prefect_setup  # noqa: F401
+
+# isort: split
+import contextlib
+from errno import ENOSPC, EROFS
+from typing import Any
+
+from filelock import FileLock
+from prefect import flow, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.client.orchestration import get_client
+from prefect.settings import get_current_settings
+
+from ..core import settings as models
+from ..core.errors import InputError
+from .artifacts import artifact
+from .jobs import check_names, perform, step
+
+RETRY_SECONDS = [5.0, 30.0]
+
+
+def may_pass(error: object) -> bool:
+    """A network or a mount may come back. Bad input, a full disk or a missing right will not mend itself."""
+    lasting = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError)
+    return (
+        isinstance(error, OSError) and not isinstance(error, lasting) and error.errno not in (ENOSPC, EROFS)
+    )
+
+
+@task(
+    cache_policy=NO_CACHE,
+    persist_result=False,
+    retries=len(RETRY_SECONDS),
+    retry_delay_seconds=RETRY_SECONDS,
+    retry_condition_fn=lambda task, run, state: may_pass(state.result(raise_on_failure=False)),
+    task_run_name="{name}",
+)
+def _tracked_step(name: str, settings: Any) -> Any:
+    result = step(name, settings)
+    if shown := artifact(name, result):
+        create_markdown_artifact(shown.markdown, key=shown.key)
+    return result
+
+
+@flow(name="fusebank-extract", persist_result=False)
+def extract_flow(options: dict[str, Any]) -> Any:
+    return perform("extract", models.ExtractSettings.of(options), _tracked_step)
+
+
+@flow(name="fusebank-compare", persist_result=False)
+def compare_flow(options: dict[str, Any]) -> Any:
+    return perform("compare", models.CompareSettings.of(options), _tracked_step)
+
+
+@flow(name="fusebank-run", persist_result=False)
+def run_flow(options: dict[str, Any]) -> Any:
+    return perform("run", models.RunSettings.of(options), _tracked_step)
+
+
+@flow(name="fusebank-predict", persist_result=False)
+def predict_flow(options: dict[str, Any]) -> Any:
+    return perform("predict", models.PredictSettings.of(options), _tracked_step)
+
+
+@flow(name="fusebank-segment", persist_result=False)
+def segment_flow(options: dict[str, Any]) -> Any:
+    return perform("segment", models.SegmentSettings.of(options), _tracked_step)
+
+
+@flow(name="fusebank-pretrain", persist_result=False)
+def pretrain_flow(options: dict[str, Any]) -> Any:
+    return perform("pretrain", models.PretrainSettings.of(options), _tracked_step)
+
+
+@flow(name="fusebank-schedule", persist_result=False)
+def scheduled_flow(options: dict[str, Any], folder: str = ".") -> None:
+    """Extract what is new, and compare if `compare` is set. Relative paths start from `folder`."""
+    with contextlib.chdir(folder):
+        perform("run", models.ScheduleSettings.of(options), _tracked_step)
+
+
+FLOWS = {
+    "extract": extract_flow,
+    "compare": compare_flow,
+    "run": run_flow,
+    "predict": predict_flow,
+    "segment": segment_flow,
+    "pretrain": pretrain_flow,
+}
+
+
+def parameters(settings: models.Settings) -> dict[str, Any]:
+    """What the user gave, and the store, which may have come from this process's environment."""
+    return settings.model_dump(mode="json", exclude_unset=True) | {"store": settings.store}
+
+
+def starting_lock() -> FileLock:
+    """Two servers that start at once would both build the same database."""
+    home = get_current_settings().home
+    home.mkdir(parents=True, exist_ok=True)
+    return FileLock(home / "fusebank-start.lock")
+
+
+def require_server() -> None:
+    """Check the team's server, or start the embedded one."""
+    with starting_lock(), get_client(sync_client=True) as client:
+        if problem := client.api_healthcheck():
+            raise InputError(
+                f"The Prefect server at {client.api_url} does not answer ({problem}). "
+                "Start it, unset PREFECT_API_URL, or pass --no-track."
+            )
+
+
+def tracked(job: str, settings: models.Settings) -> Any:
+    check_names(settings)
+    require_server()
+    return FLOWS[job](parameters(settings))
