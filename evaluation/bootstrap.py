@@ -1,6 +1,5 @@
 """How sure a balanced accuracy is: a bootstrap over groups, and the correction for picking a winner."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from scipy.sparse import csr_array
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from ..core.arrays import Indices, Labels, Matrix, Vector
+from .draws import draw_groups
 
 DRAWS = 2000
 ALPHA = 0.05
@@ -17,7 +17,6 @@ UNSEEN_GROUPS = 0.5
 FOLD_OVERLAP = 1.5
 """Folds train on each other's rows, so their errors go together, and no draw of finished predictions shows
 it. That multiplies the variance by about 1 where models are stable, and by up to 2 on noise."""
-WEIGHTS_AT_ONCE = 2**22
 
 
 class Estimate(NamedTuple):
@@ -103,15 +102,14 @@ def bootstrap(
     `folded` says that the predictions come from cross-validation and not from one model.
     """
     truth, groups = (np.unique(names, return_inverse=True)[1] for names in (truth, groups))
-    n_groups = int(groups.max()) + 1
-    # A cell is the predictions of one class in one group. Cells are sorted by class.
-    cells, cell = np.unique(truth * n_groups + groups, return_inverse=True)
-    member = csr_array((np.ones(len(cell), np.float32), (cell, np.arange(len(cell)))))
-    counts = member @ np.c_[correct, np.ones(len(cell), bool)].astype(np.float32)
-    edges = np.flatnonzero(np.diff(cells // n_groups)) + 1
-    holders, tallies = np.split(cells % n_groups, edges), np.split(counts, edges)
-    totals = np.stack([tally.sum(axis=0, dtype=np.float64) for tally in tallies])
-    rates = totals[:, :-1] / totals[:, -1:]
+    sizes = np.bincount(truth)
+    shares = csr_array((1 / sizes[truth], (truth, groups)))
+    lone = np.diff(shares.indptr) == 1
+    # A class with one group has no groups to draw. Its rows still show a part of a winner's luck.
+    units = np.where(lone[truth], len(groups) + np.arange(len(groups)), groups)
+    units = np.unique(units, return_inverse=True)[1]
+    holders, tallies = _tallies(truth, units, correct)
+    rates = np.stack([tally[:, :-1].sum(axis=0, dtype=np.float64) for tally in tallies]) / sizes[:, None]
 
     def scored(weights: Matrix) -> Matrix:
         """(draws, candidates) from (groups, draws). A class that the weights miss keeps its whole rate."""
@@ -121,59 +119,35 @@ def bootstrap(
             total += np.where(sums[:, -1:] > 0, sums[:, :-1] / np.maximum(sums[:, -1:], 1), rate)
         return total / len(rates)
 
-    batches = [(scored(times), scored(times == 0)) for times in _draws(holders, n_groups, draws, seed)]
+    batches = [(scored(times), scored(times == 0)) for times in draw_groups(holders, draws, seed)]
     drawn, left_out = (np.vstack(side) for side in zip(*batches, strict=True))
     # Rounded, so that candidates that tie do so whatever the order of the sums.
     scores = rates.mean(axis=0).round(12)
     # A rate over a few groups of unequal size is biased. That is no effect of picking a winner.
     left_out += scores - left_out.mean(axis=0)
-
-    weight = 1 / (len(rates) * totals[truth, -1])
-    lumpiness = np.array([np.square(tally[:, -1] / tally[:, -1].sum()).sum() for tally in tallies])
     return Bootstrap(
         scores,
         drawn,
         left_out,
-        groups=float(1 / np.square(np.bincount(groups, weight)).sum()),
-        freedom=_freedom(lumpiness, n_groups),
-        unseen_variance=sum(len(holder) == 1 for holder in holders) / (2 * len(rates)) ** 2,
-        row_weight=float(weight @ weight),
+        groups=float(1 / np.square(shares.mean(axis=0)).sum()),
+        freedom=_freedom((shares * shares).sum(axis=1), int(groups.max()) + 1),
+        unseen_variance=float(lone.sum()) / (2 * len(sizes)) ** 2,
+        row_weight=float((1 / sizes).sum()) / len(sizes) ** 2,
         overlap=FOLD_OVERLAP if folded else 1.0,
     )
+
+
+def _tallies(truth: Indices, groups: Indices, correct: Matrix) -> tuple[list[Indices], list[Matrix]]:
+    """For each class: its groups, and (groups, candidates + 1) counts of right and of all predictions."""
+    n_groups = int(groups.max()) + 1
+    cells, cell = np.unique(truth * n_groups + groups, return_inverse=True)
+    member = csr_array((np.ones(len(cell), np.float32), (cell, np.arange(len(cell)))))
+    counts = member @ np.c_[correct, np.ones(len(cell), bool)].astype(np.float32)
+    edges = np.flatnonzero(np.diff(cells // n_groups)) + 1
+    return np.split(cells % n_groups, edges), np.split(counts, edges)
 
 
 def _freedom(lumpiness: Vector, n_groups: int) -> float:
     """Satterthwaite's rule, where a class's variance is its sum of squared group shares."""
     freedom = lumpiness.sum() ** 2 / (lumpiness**2 / np.maximum(1 / lumpiness - 1, 1)).sum()
     return float(max(min(freedom, n_groups - 1), 1))
-
-
-def _strata(holders: list[Indices], n_groups: int) -> list[Indices]:
-    """Groups by the rarest class that they hold. `holders` lists the groups of each class."""
-    stratum = np.full(n_groups, -1)
-    for number, holder in enumerate(sorted(holders, key=len)):
-        free = holder[stratum[holder] < 0]
-        if len(free) == 1 and len(holder) > 1:
-            # Alone it would be in every draw, so it joins the other groups of its class.
-            stratum[free] = stratum[holder].max()
-        else:
-            stratum[free] = number
-    return [np.flatnonzero(stratum == number) for number in np.unique(stratum)]
-
-
-def _draws(holders: list[Indices], n_groups: int, draws: int, seed: int) -> Iterator[Matrix]:
-    """Batches of (groups, draws): how often each group is drawn.
-
-    Taking one group fewer than a stratum has makes the variance unbiased, and always leaves one out.
-    """
-    rng = np.random.default_rng(seed)
-    strata = _strata(holders, n_groups)
-    step = max(WEIGHTS_AT_ONCE // n_groups, 1)
-    for start in range(0, draws, step):
-        count = min(step, draws - start)
-        times = np.empty((n_groups, count), np.uint8)
-        for members in strata:
-            size = len(members)
-            picks = rng.integers(size, size=(count, max(size - 1, 1))) + size * np.arange(count)[:, None]
-            times[members] = np.bincount(picks.ravel(), minlength=size * count).reshape(count, size).T
-        yield times

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.arrays import Indices, Matrix, Vector
 from . import metrics
-from .outcome import Outcome
+from .outcome import Outcome, Result
 from .scored import Scored
 
 CURVE_POINTS = 200
@@ -75,8 +75,10 @@ def rival_confusion(selection: Scored) -> dict[str, Any] | None:
 
 def training(selection: Scored) -> dict[str, dict[str, list[float]]]:
     """The losses by epoch of the best candidate of each classifier that has any."""
-    best = {}
+    best: dict[str, Result] = {}
     for place in np.argsort(-selection.sample.scores, kind="stable"):
-        if (result := selection.results[place]).curves:
+        result = selection.results[place]
+        # A neural fusion gives the same curves under every classifier.
+        if result.curves and all(result.curves != other.curves for other in best.values()):
             best.setdefault(result.candidate.classifier, result)
     return {result.candidate.label: result.curves for result in best.values()}

@@ -3,7 +3,7 @@
 import json
 import math
 import platform
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -120,7 +120,7 @@ def _summary(selection: Scored, final: Scored, frames: dict[str, pd.DataFrame]) 
         "failed_files": outcome.failed_files,
         "bootstrap_draws": DRAWS,
         "settings": outcome.settings,
-        "versions": _versions(),
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
     }
 
 
@@ -178,16 +178,6 @@ def _details(
         "mistakes": mistakes.drop_duplicates(["id", "path"]).head(EXAMPLES),
         "copies": frames["copies"].head(EXAMPLES),
     }
-
-
-def _versions() -> dict[str, str]:
-    found = {"python": platform.python_version()}
-    for name in LIBRARIES:
-        try:
-            found[name] = version(name)
-        except PackageNotFoundError:
-            found[name] = "not installed"
-    return found
 
 
 def _plain(value: Any) -> Any:

@@ -28,8 +28,7 @@ def headline(summary: Summary) -> list[str]:
 def _winner(summary: Summary) -> str:
     best, tried = summary["best"], summary["candidates"]
     views = some(best["views"], 10)
-    how = f"{views} alone" if best["fusion"] == NO_FUSION else f"{best['fusion']} of {views}"
-    what = f"{best['candidate']} ({how}, then {best['classifier']})"
+    what = f"{best['candidate']}, " + ("with no fusion" if best["fusion"] == NO_FUSION else f"on {views}")
     if tried["finished"] == 1:
         return f"The only candidate{' that finished' if tried['failed'] else ''} is {what}."
     ties = tried["tied_with_best"]
@@ -61,14 +60,15 @@ def _kept_apart(summary: Summary) -> str:
         least, most = min(counts.values()), max(counts.values())
         sizes = f"Each class has {least:,}{f' to {most:,}' if most > least else ''} groups."
     else:
-        sizes = f"Groups in each class: {', '.join(f'{name} {count:,}' for name, count in counts.items())}."
+        sizes = "Groups in each class: " + ", ".join(f"{name} ({n:,})" for name, n in counts.items()) + "."
     copies = "identical files" if data["copy_pairs"] is None else "copies of a picture"
     if kind := data["group_kind"]:
         kept = f"The images of one {kind}, and {copies}, never lay on both sides of a split"
         return f"{kept} ({summary['protocol']}). {sizes}"
     return (
-        f"Patients are unknown, as no groups were given: only {copies} were kept from being on both sides "
-        f"of a split ({summary['protocol']}). If a patient gave several images, the score is too high. {sizes}"
+        f"Patients are unknown, as no groups were given: only {copies} were kept from lying on both sides "
+        f"of a split ({summary['protocol']}). If a patient gave several images, the score may be too high. "
+        f"{sizes}"
     )
 
 
@@ -109,6 +109,8 @@ def warnings(summary: Summary, scored_sizes: list[dict[str, Any]]) -> list[str]:
         found.append(f"The {rows} images have no {some(absent)}, so the score covers the other classes only.")
     if few := [f"{e['label']} ({e['groups']})" for e in scored_sizes if 0 < e["groups"] < FEW_GROUPS]:
         found.append(f"The {rows} images have very few groups of {some(few)}, so the interval is wide.")
+    if lost := summary["failed_files"]:
+        found.append(f"{counted(len(lost), 'file')} could not be read and took no part: {some(lost, 3)}.")
     if failed := summary["candidates"]["failed"]:
         found.append(f"{counted(failed, 'candidate')} failed. The leaderboard gives the reasons.")
     return found

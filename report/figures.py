@@ -25,7 +25,7 @@ FIGURES: dict[str, Callable[[dict[str, Any], Lettering], Figure | None]] = {
     "calibration": winner_figures.calibration,
     "embedding": winner_figures.embedding,
 }
-PNG_DPI = 200
+PNG_DPI = 300
 
 
 def write_figures(details: dict[str, Any], folder: Path) -> dict[str, bytes]:

@@ -45,7 +45,7 @@ def heat_map(details: Details, lettering: Lettering) -> Figure | None:
     span = np.clip(np.nanmax(scores) - np.nanmin(scores), 0.1, 0.25)
     shades = np.clip(1 - (np.nanmax(scores) - scores) / span, 0, 1)
     names = lettering.each(rows, "view"), lettering.each(columns, "classifier")
-    figure, axes = shaded_table(shades, *names, (0.96, 0.3))
+    figure, axes = shaded_table(shades, *names, (1.05, 0.3))
     for (row, column), line in zip(places, cells.values(), strict=True):
         text = f"{100 * line[SCORE]:.1f}" if line["status"] == OK else "failed"
         write_cell(
@@ -115,13 +115,16 @@ def view_losses(details: Details, lettering: Lettering) -> Figure | None:
 
 
 def training_curves(details: Details, lettering: Lettering) -> Figure | None:
-    shown = list(details["training"].items())[:3]
+    shown = list(details["training"].items())
     if not shown:
         return None
-    across = 3.2 * len(shown)
-    figure = Figure(figsize=(across, 2.6))
+    columns, rows = min(len(shown), 3), (len(shown) + 2) // 3
+    figure = Figure(figsize=(3.4 * columns, 2.6 * rows))
     for place, (label, losses) in enumerate(shown):
-        axes = figure.add_axes(((3.2 * place + 0.6) / across, 0.2, 2.45 / across, 0.68))
+        row, column = divmod(place, columns)
+        axes = figure.add_axes(
+            ((column + 0.19) / columns, 1 - (row + 0.8) / rows, 0.76 / columns, 0.68 / rows)
+        )
         for line, (name, colour) in enumerate([("training", ACCENT), ("validation", WARM)]):
             if loss := losses.get(name):
                 axes.plot(np.arange(1, len(loss) + 1), np.array(loss, float), color=colour)

@@ -38,7 +38,7 @@ def methods_paragraph(summary: dict[str, Any], details: dict[str, Any]) -> str:
         f"{', and '.join(inputs)}, classified by {_listed(classifiers)}.",
         f"Scores come from {summary['protocol']} (seed {summary['settings'].get('seed', 0)}).",
         _grouping(summary["dataset"]),
-        "Scaling, fusion and classification were fitted on training rows only, with classes weighted equally.",
+        "Scaling, fusion and classifier were fitted on training rows only, with classes weighted equally.",
         _tuning([step for fusion in fusions for step in split_chain(fusion)] + classifiers),
         _result(summary),
         _interval(summary),

@@ -18,10 +18,15 @@ from .methods import methods_paragraph
 
 REPORT = "report.html"
 TEMPLATES = Path(__file__).with_name("templates")
-# The folders of an absolute path, from a drive, a share, the root or the home. A folder's name may have
-# a few spaces, but not so many that a sentence between two paths is taken for one.
 FOLDERS = re.compile(
-    r"""(?:^|(?<=[\s"'(\[=]))(?:file://|[A-Za-z]:|~)?[\\/]+(?:[^\s\\/"'<>]+(?:(?<![.,:;]) [^\s\\/"'<>]+){0,4}[\\/]+)+"""
+    r"""
+    (?:^|(?<=[\s"'`(\[=:])) (?:file:|[A-Za-z]:|~)? [\\/]+  # the root, a drive, a share or the home
+    (?: [^\s\\/"<>]+
+        (?: (?<![.,:;']) [ ] [^\s\\/"<>]+ ){0,4}  # a few words may be one folder, but a sentence is not
+        [\\/]+
+    )+
+    """,
+    re.VERBOSE,
 )
 
 

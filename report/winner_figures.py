@@ -69,7 +69,7 @@ def rival_confusion(details: Details, lettering: Lettering) -> Figure | None:
 def _curves(details: Details, lettering: Lettering, across: str, up: str, area: str) -> tuple[Figure, Axes]:
     colours = _colours(details)
     figure, axes = _class_sheet(
-        details, lettering, {curve["code"]: f"  {curve[area]:.2f}" for curve in details["curves"]}
+        details, lettering, {curve["code"]: f" ({curve[area]:.2f})" for curve in details["curves"]}
     )
     for curve in details["curves"]:
         style = (
