@@ -15,8 +15,8 @@ from .sketch import Blobs
 ASKING_ROWS = 2048
 MOST_THREADS = 4
 """Each holds the index of one block of rows, and more would only wait for the checks."""
-MISSES = 3
-"""A shortlist is given up after this many rows that are no copies. Rows already joined cost nothing."""
+MISSES = 4
+"""A shortlist is given up after this many rows that are no copies. Rows already joined or refused cost nothing."""
 
 
 def find_copies(
@@ -38,10 +38,10 @@ def find_copies(
     def follow(row: int, blobs: Blobs, shortlist: Indices) -> None:
         misses = 0
         for other in shortlist.tolist():
-            if other in joined and joined.connected(row, other):
-                continue
             pair = (min(row, other), max(row, other))
-            if pair not in refused and same_picture(blobs, Blobs.of(sketches[other])):
+            if pair in refused or (other in joined and joined.connected(row, other)):
+                continue
+            if same_picture(blobs, Blobs.of(sketches[other])):
                 joined.add(other)
                 joined.merge(row, other)
                 pairs.append(pair)

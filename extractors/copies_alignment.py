@@ -36,6 +36,11 @@ class Affine:
     def zoom(self) -> float:
         return abs(self.determinant) ** 0.5
 
+    @property
+    def stretch(self) -> float:
+        """The largest magnification over the least."""
+        return (abs(self.straight) + abs(self.mirror)) ** 2 / abs(self.determinant)
+
     def inverse(self) -> "Affine":
         straight, mirror = self.straight.conjugate() / self.determinant, -self.mirror / self.determinant
         return Affine(straight, mirror, -straight * self.shift - mirror * self.shift.conjugate())

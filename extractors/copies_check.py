@@ -4,6 +4,8 @@ Counting matched blobs is not enough: a shared caption or frame gives dozens. In
 over the whole overlap, and its middle agrees too.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..core.arrays import Indices, Vector
@@ -13,8 +15,6 @@ from .sketch import Blobs
 FEWEST_MATCHES = 8
 LEAST_OVERLAP = 0.6
 """Of the picture that shows less. Below this the two are neighbouring tiles."""
-LEAST_SHARE = 0.3
-LEAST_EVENNESS = 0.8
 GRID = 5
 MIDDLE_RADIUS = 0.25
 MIDDLE_NEAREST = 24
@@ -23,18 +23,62 @@ MIDDLE_STRONGEST = 10
 _LINE = (np.arange(16) + 0.5) / 16 - 0.5
 
 
+class Evidence(NamedTuple):
+    matches: int
+    share: float
+    """Of the blobs that could have matched."""
+    evenness: float
+    """About 1 where matches are spread as chance would spread them, and less where a part has none."""
+    agreeing: int
+    """How many matched, of the `tried` strongest blobs in the middle."""
+    tried: int
+    distortion: float
+    """The greater of zoom and stretch."""
+    colours: float
+    """The cosine between the palettes."""
+
+
 def same_picture(a: Blobs, b: Blobs) -> bool:
+    if (evidence := weigh(a, b)) is None:
+        return False
+    matches, share, evenness, agreeing, tried, distortion, colours = evidence
+    # An empty middle proves nothing, so all the rest has to be the same.
+    if agreeing == tried and share >= 0.95 and colours >= 0.98:
+        return True
+    # Pictures that line up exactly, and far better outside the middle than in it, share a border.
+    if distortion < 1.05 and share >= 0.65 and agreeing < 0.7 * tried:
+        return False
+    # A clear middle excuses a part that differs, such as a caption added to one of the two.
+    if agreeing >= 9 and share >= 0.45 and evenness >= 0.6:
+        return True
+    alike = colours >= 0.85
+    # Stretching and zooming change the blobs themselves, so colours make up for some of the matches.
+    if (
+        distortion >= 1.35
+        and alike
+        and matches >= 20
+        and agreeing >= 2
+        and share >= 0.22
+        and evenness >= 0.75
+    ):
+        return True
+    return agreeing >= 4 and share >= (0.3 if alike else 0.4) and evenness >= 0.8
+
+
+def weigh(a: Blobs, b: Blobs) -> Evidence | None:
+    """None where the blobs give no map, or the pictures overlap too little under it."""
     if min(len(a.place), len(b.place)) < FEWEST_MATCHES or (aligned := align(a, b)) is None:
-        return False
+        return None
     mapping, i, j = aligned
-    if min(len(set(i.tolist())), len(set(j.tolist()))) < FEWEST_MATCHES:
-        return False
+    matches = min(len(set(i.tolist())), len(set(j.tolist())))
+    if matches < FEWEST_MATCHES:
+        return None
     if mapping.zoom > 1:  # From here on `a` is the closer view.
         a, b, i, j, mapping = b, a, j, i, mapping.inverse()
     probes = (a.size[0] * _LINE + 1j * a.size[1] * _LINE[:, None]).ravel()
     overlap = probes[_within(mapping(probes), b.size)]
     if len(overlap) < LEAST_OVERLAP * len(probes):
-        return False
+        return None
 
     # A blob can be expected in the other picture only if it lies inside it, at a scale that is sought there.
     back = mapping.inverse()(b.place)
@@ -44,14 +88,8 @@ def same_picture(a: Blobs, b: Blobs) -> bool:
     sides = [_side(a.place, seen_by_b, i, overlap, margin), _side(back, seen_by_a, j, overlap, margin)]
     share, evenness = _spread(*sides)
     agreeing, tried = max(_middle(*side) for side in sides)
-
-    if share < LEAST_SHARE:
-        return False
-    if agreeing == tried < 4:  # An empty middle proves nothing, so all the rest has to be the same.
-        return share >= 0.95 and float(a.palette @ b.palette) >= 0.98
-    if agreeing >= MIDDLE_STRONGEST - 1 and share >= 0.45:  # Such as a caption added to only one of them.
-        return evenness >= 0.6
-    return agreeing >= 4 and evenness >= LEAST_EVENNESS
+    distortion = max(mapping.stretch, 1 / mapping.zoom)
+    return Evidence(matches, share, evenness, agreeing, tried, distortion, float(a.palette @ b.palette))
 
 
 def _within(places: Vector, size: Vector) -> Vector:

@@ -62,7 +62,7 @@ def make_filter(text: str) -> Filter:
         if type(value) not in (int, kind) or not low <= value <= high:
             number = "a whole number" if kind is int else "a number"
             raise InputError(
-                f"The option {option.name} of the filter {name} is {value!r}. Give {number} from {low} to {high}."
+                f"{name} cannot take {option.name}={value!r}. Give {number} from {low} to {high}."
             )
         options[option.name] = kind(value)  # So that sigma=2 and sigma=2.0 are one view.
     return Filter(name, function, options)

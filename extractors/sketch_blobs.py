@@ -9,6 +9,8 @@ STEP = 2 ** (1 / 3)
 SIGMAS = STEP ** np.arange(11)
 FAINTEST = 0.12
 """Grey levels. A fainter blob is rounding noise."""
+EDGE_RATIO = 12
+"""The Hessian's squared trace over its determinant, above which a peak is an edge (Lowe 2004)."""
 CELLS = 4
 
 RADII = np.array([2.2, 4.0, 5.8, 7.6], np.float32)
@@ -58,7 +60,7 @@ def find_blobs(bands: Matrix, most: int, *, pixel: float) -> tuple[Indices, Matr
     curve = before + after - 2 * values[at]
     twist = values[at + width + 1] + values[at - width - 1] - values[at + width - 1] - values[at - width + 1]
     # A peak on a straight edge, such as a frame's, could lie anywhere along it.
-    kept = np.flatnonzero(15 * (curve[0] * curve[1] - (twist / 4) ** 2) > (curve[0] + curve[1]) ** 2)
+    kept = np.flatnonzero(EDGE_RATIO * (curve[0] * curve[1] - (twist / 4) ** 2) > (curve[0] + curve[1]) ** 2)
     kept = kept[np.argsort(-strength[at[kept]], kind="stable")]
     level, y, x = np.unravel_index(at[kept], bands.shape)
     chosen = _in_turn(y * CELLS // height * CELLS + x * CELLS // width, most)
