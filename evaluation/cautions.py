@@ -58,8 +58,9 @@ def _about_groups(cohort: Cohort, used: Indices) -> Iterator[str]:
     sizes = rows["group"].value_counts()
     if sizes.iloc[0] > max(GIANT_SHARE * len(rows), GIANT_TIMES_USUAL * sizes.iloc[1:].median()):
         yield (
-            f'The group "{sizes.index[0]}" holds {sizes.iloc[0]:,} of the {len(rows):,} rows, so the folds are '
-            "uneven and the score leans on it. Check the groups, and the copies that may have joined them."
+            f'The group "{sizes.index[0]}" holds {sizes.iloc[0]:,} of the {len(rows):,} rows, so the '
+            "folds are uneven and the score leans on it. Check the groups, and the copies that may have "
+            "joined them."
         )
     if 0 < (unknown := int(rows["given_group"].eq("").sum())) < len(rows):
         yield (

@@ -56,13 +56,12 @@ def compare_dataset(settings: CompareSettings) -> Comparison:
     store = FeatureStore(settings.store)
     cohort = gather(store, settings.name, settings.views, settings.merge_labels, settings.test)
     out = (settings.out or RESULTS / safe_name(cohort.datasets[0].name)).expanduser().absolute()
-    check_folder(out)
     shelf, key = Shelf(store.cache_folder, "reports"), _report_key(cohort, settings)
     # Which thumbnails can be shown depends on the images at hand, so such a report is always made anew.
     if not settings.thumbnails and (kept := shelf.get(key)):
         files = {name: array.tobytes() for name, array in kept.arrays.items()}
     else:
-        files, repeatable = _results(cohort, settings)
+        files, repeatable = _results(cohort, settings, out)
         if repeatable and not settings.thumbnails:
             shelf.put(key, Entry({}, {name: as_array(data) for name, data in files.items()}))
             shelf.trim()
@@ -77,8 +76,14 @@ def _report_key(cohort: Cohort, settings: CompareSettings) -> str:
     return digest_of([cohort.references, list(cohort.views.values()), len(cohort.rows), given, code])
 
 
-def _results(cohort: Cohort, settings: CompareSettings) -> tuple[dict[str, bytes], bool]:
+def _results(cohort: Cohort, settings: CompareSettings, out: Path) -> tuple[dict[str, bytes], bool]:
     """The files of the results folder, and whether another run would give the same."""
+    # Statistics and drawing are slow to import, and a repeated comparison needs neither.
+    from ..evaluation.model import DESCRIPTION, ESTIMATORS, model_files
+    from ..evaluation.results import RESULT_FILES, write_results
+    from ..report.page import write_report
+
+    check_folder(out, [*RESULT_FILES, "report.html", DESCRIPTION, ESTIMATORS])
     notes = [*cohort.notes, *_check_apart(cohort)]
     design = make_design(cohort, settings)
     candidates, unused = plan_candidates(cohort.views, settings.fusions, settings.classifiers)
@@ -86,11 +91,6 @@ def _results(cohort: Cohort, settings: CompareSettings) -> tuple[dict[str, bytes
     with ExitStack() as stack:
         grid = Grid(cohort, settings, stack)
         outcome, estimators = evaluate(grid, design, candidates, notes)
-
-    # Drawing and statistics are slow to import, and a repeated comparison needs neither.
-    from ..evaluation.model import model_files
-    from ..evaluation.results import write_results
-    from ..report.page import write_report
 
     with TemporaryDirectory(prefix="fusebank-") as scratch:
         write_results(outcome, Path(scratch))

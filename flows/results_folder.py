@@ -14,7 +14,7 @@ LAST = ("leaderboard.csv", "report.html", "summary.json")
 """What makes a folder look finished. They are the first to go and the last to come."""
 
 
-def check_folder(out: Path, names: Iterable[str] = LAST) -> None:
+def check_folder(out: Path, names: Iterable[str]) -> None:
     """Refuse a folder in which writing `names` would destroy something of the user's."""
     ours = _written_before(out)
     paths = {out / name for name in names if name not in ours}

@@ -1,0 +1,147 @@
+import os
+
+import numpy as np
+import pytest
+
+from fusebank.core.errors import InputError
+from fusebank.evaluation import cache, jobs, tasks
+from fusebank.evaluation.cache import Entry, Shelf
+from fusebank.flows import comparison, results_folder
+from fusebank.fusion.base import Fusion
+from tests.flows.comparison.bench import SCORES, made_up
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_repeat_fits_nothing_and_writes_the_same_files_anywhere(inline, tmp_path):
+    inline.add(*made_up())
+    inline.compare()
+    assert inline.fitted()
+    inline.compare(out=tmp_path / "again", workers=1)
+    assert not inline.calls
+    assert contents(tmp_path / "again") == contents(inline.out)
+
+
+def test_added_classifier_alone_is_fitted_on_the_kept_fused_sets(inline, monkeypatch):
+    monkeypatch.setattr(tasks, "LEAST_SECONDS", -1)
+    inline.add(*made_up())
+    inline.compare(fusions="pca", classifiers="lda")
+    tasks.release()
+    monkeypatch.setattr(Fusion, "fit_transform", None)
+    board = inline.compare(fusions="pca", classifiers=["lda", "knn(n_neighbors=1)"]).leaderboard
+    assert inline.fitted() == ["knn(n_neighbors=1)"] * 15
+    assert board["status"].eq("ok").all()
+
+
+def test_other_numbers_labels_seed_or_code_are_fitted_again(inline, monkeypatch):
+    views, rows = made_up()
+
+    def fits(views, rows, **given):
+        inline.add(views, rows)
+        inline.compare(views="left", fusions=[], folds=2, **given)
+        return len(inline.fitted())
+
+    assert fits(views, rows) == 4
+    assert fits(views | {"right": -views["right"]}, rows) == 0
+    assert fits(views | {"left": -views["left"]}, rows) == 4
+    assert fits(views, rows.assign(label=["b"] * 3 + rows["label"][3:].tolist())) == 4
+    assert fits(views, rows, seed=1) == 4
+    for module in (jobs, comparison):
+        monkeypatch.setattr(module, "code_version", lambda: "edited")
+    assert fits(views, rows) == 4
+
+
+def test_damaged_entries_are_misses(inline):
+    inline.add(*made_up())
+    before = inline.compare().leaderboard
+    for number, path in enumerate(
+        p for p in (inline.store.cache_folder / "results").rglob("*") if p.is_file()
+    ):
+        data = bytearray(path.read_bytes())
+        data[-3] ^= 4
+        path.write_bytes(data if number % 2 else data[:20])
+    assert inline.compare().leaderboard[SCORES].equals(before[SCORES])
+    assert len(inline.fitted()) == 20
+
+
+def test_refusal_is_kept_but_a_crash_is_tried_again(inline):
+    inline.add(*made_up())
+    classifiers = ["knn", "faulty(fault='refuse')", "faulty(fault='memory')"]
+    status = inline.compare(classifiers=classifiers).leaderboard["status"].value_counts().to_dict()
+    assert status == {"ok": 3, "ValueError: not for these rows": 3, "MemoryError: none left": 3}
+    inline.compare(classifiers=classifiers)
+    assert set(inline.fitted()) == {"faulty(fault='memory')"}
+
+
+def test_interrupted_run_resumes(inline, monkeypatch):
+    inline.add(*made_up())
+    classify = tasks.classify
+
+    def interrupted(job, text):
+        if len(inline.fitted()) > 7:
+            raise KeyboardInterrupt
+        return classify(job, text)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(tasks, "classify", interrupted)
+        inline.compare()
+    inline.compare()
+    assert len(inline.fitted()) == 20 - 7
+
+
+def test_shelf_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
+    monkeypatch.setitem(cache.LIMITS, "fused", 20_000)
+    shelf = Shelf(tmp_path, "fused")
+    for age, key in enumerate("abc"):
+        shelf.put(key, Entry({}, {"rows": np.zeros(1000)}))
+        os.utime(shelf.folder / key, (age, age))
+    shelf.get("a")
+    shelf.trim()
+    assert [key for key in "abc" if shelf.get(key)] == ["a", "c"]
+
+
+def test_earlier_results_go_and_the_users_files_stay(tmp_path):
+    results_folder.publish(
+        tmp_path, {"summary.json": b"1", "figures/old.svg": b"1", "model/model.json": b"1"}
+    )
+    (tmp_path / "figures" / "mine.svg").write_text("mine")
+    results_folder.publish(tmp_path, {"summary.json": b"2"})
+    shown = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("[!.]*")}
+    assert shown == {"summary.json", "figures", "figures/mine.svg"}
+
+
+def test_users_own_file_of_the_same_name_is_refused_before_any_work(inline):
+    inline.add(*made_up())
+    inline.out.mkdir()
+    (inline.out / "folds.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"folds\.csv, which no comparison wrote"):
+        inline.compare()
+    assert not inline.calls
+    assert list(contents(inline.out).values()) == [b"mine"]
+
+
+def test_list_of_written_files_reaches_nothing_outside_the_folder(tmp_path):
+    (out := tmp_path / "out").mkdir()
+    (thesis := tmp_path / "thesis.txt").write_text("mine")
+    (out / results_folder.MANIFEST).write_text(f"../thesis.txt\n{thesis}\n..")
+    results_folder.publish(out, {"summary.json": b"1"})
+    assert thesis.exists()
+
+
+@pytest.mark.parametrize("writes", range(5))
+def test_run_that_dies_while_writing_leaves_no_mix_and_no_summary(tmp_path, monkeypatch, writes):
+    names, write, left = (
+        ("summary.json", "folds.csv", "report.html"),
+        results_folder.write_whole,
+        iter(range(writes)),
+    )
+    results_folder.publish(tmp_path, dict.fromkeys(names, b"old"))
+    with monkeypatch.context() as patch, pytest.raises(StopIteration):
+        patch.setattr(results_folder, "write_whole", lambda *args: (next(left), write(*args)))
+        results_folder.publish(tmp_path, dict.fromkeys(names, b"new"))
+    assert b"old" not in contents(tmp_path).values()
+    assert not (tmp_path / "summary.json").exists()
+    results_folder.publish(tmp_path, dict.fromkeys(names, b"new"))
+    assert (tmp_path / "summary.json").read_bytes() == b"new"

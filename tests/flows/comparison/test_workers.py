@@ -1,0 +1,156 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from distributed import Client
+
+from fusebank.core.errors import InputError
+from fusebank.flows import cluster as clusters
+from fusebank.flows.cluster import cluster, worker_count
+from fusebank.flows.dispatch import Call, Chain, LostError, dispatch, single
+from tests.dask_cluster import running_cluster, wait_until
+from tests.flows.comparison.bench import SCORES, made_up
+
+GRID = {"fusions": ["concat", "pca", "stack"], "classifiers": ["svm", "knn"], "folds": 3}
+
+
+@pytest.fixture(scope="module")
+def scheduler(tmp_path_factory):
+    options = ("--nthreads", "1", "--preload", "tests.flows.comparison.faulty")
+    with running_cluster(tmp_path_factory.mktemp("dask"), worker_options=options) as address:
+        yield address
+
+
+def test_leaderboard_is_the_same_on_one_worker_and_on_two_of_which_one_is_killed(bench, scheduler, tmp_path):
+    bench.add(*made_up())
+    marker = tmp_path / "killed"
+    alone = bench.compare(**GRID, workers=1).leaderboard
+
+    elsewhere = type(bench)(tmp_path / "elsewhere")
+    elsewhere.add(*made_up())
+    dying = f"faulty(fault='crash', once='{marker}')"
+    board = elsewhere.compare(**GRID | {"classifiers": ["svm", dying]}, scheduler=scheduler).leaderboard
+    assert marker.exists()
+    board["candidate"] = board["candidate"].str.replace(dying, "knn")
+    assert board[SCORES].equals(alone[SCORES])
+
+
+def test_candidate_that_hangs_or_crashes_gets_a_row_and_the_rest_finish(bench, scheduler):
+    bench.add(*made_up())
+    classifiers = ["faulty(fault='hang')", "faulty(fault='crash')", "knn"]
+    given = {"views": "left", "fusions": [], "classifiers": classifiers, "holdout": 0.3, "timeout": 5}
+    status = bench.compare(**given, scheduler=scheduler).leaderboard["status"].tolist()
+    assert status[0] == "ok"
+    assert "more than 5 s" in status[1]
+    assert "worker died twice" in status[2]
+
+
+def attempt(call, answers):
+    def steps():
+        try:
+            answers.append((yield call))
+        except LostError as error:
+            answers.append(str(error))
+
+    return Chain(steps())
+
+
+def test_crash_is_blamed_on_its_own_call_where_threads_share_a_worker(tmp_path):
+    crashing, innocent = [], []
+    with running_cluster(tmp_path, 1, ("--nthreads", "2")) as address, cluster(address, None) as client:
+        dispatch(client, [attempt(Call(time.sleep, (1,)), innocent), attempt(Call(os._exit, (1,)), crashing)])
+    assert innocent == [None]
+    assert "died twice" in crashing[0]
+
+
+def test_worker_without_a_nanny_goes_on_after_a_hang(tmp_path):
+    answers = []
+    with (
+        running_cluster(tmp_path, 1, ("--nthreads", "1", "--no-nanny")) as address,
+        cluster(address, None) as client,
+    ):
+        dispatch(
+            client, [attempt(Call(time.sleep, (3600,), 0.2), answers), attempt(Call(abs, (-2,)), answers)]
+        )
+    assert answers == ["took more than 0.2 s (see --timeout)", 2]
+
+
+def test_chain_stays_on_its_worker_and_an_uncaught_error_ends_the_dispatch(scheduler):
+    homes = []
+
+    def steps():
+        homes.append({(yield Call(os.getpid)), (yield Call(os.getpid)), (yield Call(os.getpid))})
+
+    with Client(scheduler, set_as_default=False) as client:
+        wait_until(lambda: len(client.nthreads()) == 2)
+        dispatch(client, [Chain(steps(), number % 2) for number in range(6)])
+        with pytest.raises(ZeroDivisionError):
+            dispatch(client, [single(Call(divmod, (1, 0)), homes.append)])
+    assert [len(home) for home in homes] == [1] * 6
+    assert len(set().union(*homes)) == 2
+
+
+def test_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
+    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with (
+            pytest.raises(InputError, match="No Dask scheduler"),
+            cluster(f"127.0.0.1:{unused.getsockname()[1]}", None),
+        ):
+            pass
+
+
+def test_workers_are_no_more_than_memory_allows():
+    assert worker_count(None, psutil.virtual_memory().total) == 1
+
+
+UNGUARDED = """
+import os, time
+from fusebank.flows.cluster import cluster
+from fusebank.flows.dispatch import Call, dispatch, single
+
+os.environ["OMP_NUM_THREADS"] = "7"
+before = dict(os.environ)
+try:
+    with cluster(None, 1) as client:
+        say = lambda found: print(found, flush=True)
+        dispatch(client, [single(Call(os.getenv, ("OMP_NUM_THREADS",)), say)])
+        dispatch(client, [single(Call(time.sleep, (3600,)), print)])
+except KeyboardInterrupt:
+    print(dict(os.environ) == before)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="signals to a process group")
+@pytest.mark.parametrize("ending", ["ctrl-c", "kill"])
+def test_unguarded_script_listens_on_loopback_and_leaves_no_process(tmp_path, ending):
+    (script := tmp_path / "script.py").write_text(UNGUARDED)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A shell starts background jobs with Ctrl-C ignored, and children inherit that.
+    listen = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
+    with subprocess.Popen(
+        [sys.executable, script], start_new_session=True, preexec_fn=listen, **pipes
+    ) as parent:
+        try:
+            assert parent.stdout.readline() == "1\n"
+            family = [own := psutil.Process(parent.pid), *own.children(recursive=True)]
+            assert {link.laddr.ip for member in family for link in member.net_connections()} == {"127.0.0.1"}
+            if ending == "ctrl-c":
+                os.killpg(parent.pid, signal.SIGINT)
+                assert parent.communicate(timeout=60) == ("True\n", "")
+        finally:
+            parent.kill()
+
+    def alive(member):
+        try:
+            return member.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    wait_until(lambda: not any(map(alive, family)))
