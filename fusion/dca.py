@@ -22,9 +22,10 @@ class DCA(LinearFusion):
     whitened, and the two projections are mapped so that their cross-product is the identity. Further
     views are folded in one at a time, by descending rank. `combine` is "sum" or "concat".
 
-    The paper looks at class means alone, so a few strong axes of a deep view decide everything. Each view
-    is therefore first whitened, with `ridge` times its total variance added to every axis. A large
-    `ridge`, or `whiten=False`, gives the paper's method.
+    It departs from the paper twice. Class means alone let a few strong axes of a deep view decide
+    everything, so unless `whiten` is false each view is first whitened, with `ridge` times its total
+    variance added to every axis. And directions that a view of lower rank cannot match are kept, as the
+    last columns, so that one narrow view does not cut the others down to its size.
     """
 
     needs_two_views = True
@@ -35,7 +36,7 @@ class DCA(LinearFusion):
         *,
         combine: Literal["sum", "concat"] = "concat",
         whiten: bool = True,
-        ridge: float = 0.01,
+        ridge: float = 0.002,
         random_state: int = 0,
     ) -> None:
         self.widths = widths
@@ -60,9 +61,9 @@ class DCA(LinearFusion):
         fused = sets[0]
         for other in sets[1:]:
             fused = fused @ class_directions(projected @ fused, codes)
-            first, second = paired_maps(projected @ fused, projected @ other)
-            pair = fused @ first, other @ second
-            fused = pair[0] + pair[1] if self.combine == "sum" else np.hstack(pair)
+            first, second, unpaired = paired_maps(projected @ fused, projected @ other)
+            pair = [fused @ first, other @ second]
+            fused = np.hstack([*([pair[0] + pair[1]] if self.combine == "sum" else pair), fused @ unpaired])
         self.directions_ = (linalg.block_diag(*directions) @ fused).astype(np.float32)
 
     def _view_directions(self, view: Matrix, codes: Indices) -> Matrix:
@@ -85,8 +86,12 @@ def class_directions(view: Matrix, codes: Indices) -> Matrix:
     return directions[:rank].T / strengths[:rank]
 
 
-def paired_maps(first: Matrix, second: Matrix) -> tuple[Matrix, Matrix]:
-    """A map for each of two sets of rows, such that the results' cross-product is the identity."""
-    left, strengths, right = linalg.svd(first.T @ second, full_matrices=False)
-    kept = strengths > RANK_TOLERANCE**2 * strengths[0]
-    return left[:, kept] / np.sqrt(strengths[kept]), right[kept].T / np.sqrt(strengths[kept])
+def paired_maps(first: Matrix, second: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+    """A map for each of two sets of rows, such that the results' cross-product is the identity.
+
+    The third map gives the directions of the first set that found no partner, at a like scale.
+    """
+    left, strengths, right = linalg.svd(first.T @ second)
+    roots = np.sqrt(strengths[strengths > RANK_TOLERANCE**2 * strengths[0]])
+    rank = len(roots)
+    return left[:, :rank] / roots, right[:rank].T / roots, left[:, rank:] / (roots.mean() if rank else 1)

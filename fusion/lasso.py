@@ -41,21 +41,17 @@ class LassoSelection(Selection):
     def _select(self, columns: Matrix, spreads: Vector, codes: Indices, groups: Indices) -> Indices:
         require_range(self, 1e-4, 1, "penalty")
         require_range(self, 2, np.inf, "n_folds", whole=True)
-        # The solver is quickest on columns of one size, so the blocks' weights become costs.
-        costs = 1 / spreads
-        first = first_penalty(columns, codes, costs) or 1.0
-        self.penalty_ = self.penalty or self._tuned(columns, codes, groups, costs, first)
-        shares = np.r_[PATH[PATH > self.penalty_], self.penalty_]
-        *_, (chosen, _, _) = lasso_path(columns, codes, costs, first * shares)
+        first = first_penalty(columns, codes) or 1.0
+        self.penalty_ = self.penalty or self._tuned(columns, codes, groups, first)
+        shares = np.r_[PATH[self.penalty_ < PATH], self.penalty_]
+        *_, (chosen, _, _) = lasso_path(columns, codes, first * shares)
         return chosen if len(chosen) else class_separation(columns.T, codes).argmax(keepdims=True)
 
-    def _tuned(self, columns: Matrix, codes: Indices, groups: Indices, costs: Vector, first: float) -> float:
+    def _tuned(self, columns: Matrix, codes: Indices, groups: Indices, first: float) -> float:
         splits = inner_splits(codes, groups, self.n_folds, self.random_state)
         if not splits:
             return float(np.median(PATH))
-        paths = [
-            lasso_path(columns.take(train, axis=1), codes[train], costs, first * PATH) for train, _ in splits
-        ]
+        paths = [lasso_path(columns.take(train, axis=1), codes[train], first * PATH) for train, _ in splits]
         weights = balanced_weights(codes)
         losses = []
         for fits in zip(*paths, strict=True):

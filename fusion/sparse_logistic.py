@@ -11,20 +11,20 @@ MAX_ROUNDS = 30
 MAX_STEPS = 2000
 
 
-def first_penalty(columns: Matrix, codes: Indices, costs: Vector) -> float:
+def first_penalty(columns: Matrix, codes: Indices) -> float:
     """The least penalty at which no column is chosen."""
     targets, weights = _targets(codes)
     residuals = (targets - targets @ weights[:, None]) * weights
-    return float((np.abs(residuals @ columns.T).max(axis=0) / costs).max())
+    return float(np.abs(residuals @ columns.T).max())
 
 
 def lasso_path(
-    columns: Matrix, codes: Indices, costs: Vector, penalties: Vector, tolerance: float = 0.05
+    columns: Matrix, codes: Indices, penalties: Vector, tolerance: float = 0.05
 ) -> Iterator[tuple[Indices, Matrix, Vector]]:
     """For each falling penalty: the chosen columns, their (classes, chosen) coefficients, and intercepts.
 
     Takes centred (columns, rows), and minimises the class-balanced mean log loss plus the penalty times
-    each coefficient's size and its column's cost. Only a working set of columns is optimised. It grows
+    the coefficients' absolute sum. Only a working set of columns is optimised. It grows
     until the optimality conditions hold for all columns, to within `tolerance` times the penalty.
     """
     targets, weights = _targets(codes)
@@ -35,7 +35,7 @@ def lasso_path(
     for penalty in penalties:
         for attempt in range(MAX_ROUNDS):
             residuals = _loss(coefficients @ design, targets, weights)[1]
-            pull = np.abs(columns @ residuals.T).max(axis=1) / costs
+            pull = np.abs(columns @ residuals.T).max(axis=1)
             pull[chosen] = 0
             joining = np.flatnonzero(pull > penalty * (1 + (tolerance if attempt else 0)))
             if attempt and not len(joining):
@@ -45,9 +45,10 @@ def lasso_path(
             chosen = np.r_[joining, chosen]
             design = np.vstack([columns[joining], design])
             coefficients = np.pad(coefficients, ((0, 0), (len(joining), 0)))
-            limits = np.r_[penalty * costs[chosen], 0].astype(np.float32)
-            slack = tolerance * np.where(limits > 0, limits, np.float32(penalty * costs.min()))
-            coefficients = _descend(design, targets, weights, coefficients, limits, slack)
+            limits = np.r_[np.full(len(chosen), penalty), 0].astype(np.float32)
+            coefficients = _descend(
+                design, targets, weights, coefficients, limits, float(tolerance * penalty)
+            )
             used = np.r_[coefficients[:, :-1].any(axis=0), True]
             chosen, design, coefficients = chosen[used[:-1]], design[used], coefficients[:, used]
         yield chosen, coefficients[:, :-1], coefficients[:, -1]
@@ -68,7 +69,7 @@ def _loss(logits: Matrix, targets: Matrix, weights: Vector) -> tuple[float, Matr
 
 
 def _descend(
-    design: Matrix, targets: Matrix, weights: Vector, start: Matrix, limits: Vector, slack: Vector
+    design: Matrix, targets: Matrix, weights: Vector, start: Matrix, limits: Vector, slack: float
 ) -> Matrix:
     """Accelerated proximal gradient descent, whose step adapts and whose momentum restarts."""
     current = ahead = start
@@ -85,7 +86,7 @@ def _descend(
             if _loss(moved_logits, targets, weights)[0] <= bound + 1e-6 * loss or step < 1e-9:
                 break
             step /= 2
-        if (np.abs(change) <= step * slack).all():
+        if np.abs(change).max() <= step * slack:
             return moved
         run = 0 if np.vdot(change, moved - current) < 0 else run + 1
         momentum = run / (run + 3)
