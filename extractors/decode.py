@@ -20,6 +20,7 @@ DECODE_RULES = 1
 """Part of every view's identity. Raise it whenever some file would give other pixels."""
 NEUTRAL = (128, 128, 128)
 
+_JPEG_END = b"\xff\xd9"
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -58,6 +59,7 @@ def decode(data: bytes, *, bit_depth: int | None = None) -> Picture:
     with decoding():
         file = _WholeFile(data)
         header = read_header(file)
+        _check_whole(data, header.format, start=file.tell())
         if header.bits > 8:
             image, dark = eight_bit(data, header, bit_depth)
         else:
@@ -73,6 +75,14 @@ def decode(data: bytes, *, bit_depth: int | None = None) -> Picture:
         "jpeg_chroma": chroma,
     }
     return Picture(image if turn is None else image.transpose(turn), facts, dark)
+
+
+def _check_whole(data: bytes, kind: str, *, start: int) -> None:
+    """A copy in progress may have its full length and end in zeros, which would decode as pixels."""
+    if kind == "JPEG" and data.rfind(_JPEG_END, start) < 0:
+        raise OSError("the file ends early")
+    if kind == "PNG":
+        opened(_WholeFile(data), kind).verify()
 
 
 def _opened_tiff(file: io.BytesIO, header: Header) -> Image.Image:

@@ -15,6 +15,7 @@ NEARLY_BLACK = 32
 ROUNDING = 1e-3
 
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
+_IN_PLANES = 2
 _UNSPECIFIED, _PREMULTIPLIED = (0,), (1,)
 
 
@@ -55,6 +56,11 @@ def _samples(data: bytes, header: Header) -> NDArray[Any]:
             raise UnreadableImage(
                 f"a TIFF with {channels} channels of {header.bits} bits that is not grey or RGB"
             )
+        # Both Pillow and OpenCV scramble these without a word.
+        if not grey and tags.get(tiff.PLANAR_CONFIGURATION) == _IN_PLANES:
+            raise UnreadableImage(
+                f"{header.bits}-bit colour in separate planes; save it interleaved, or as PNG"
+            )
         if grey and header.bits == 12:
             return np.asarray(opened(io.BytesIO(data), "TIFF"))
     # Pillow drops the low byte of 16-bit colour, and does not open floating-point colour at all.
@@ -64,7 +70,7 @@ def _samples(data: bytes, header: Header) -> NDArray[Any]:
         samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     except cv2.error:
         samples = None
-    if samples is None or samples.dtype.itemsize == 1:
+    if samples is None or samples.dtype.itemsize * 8 != header.bits:
         raise UnreadableImage(
             f"cut off, damaged, or a kind of {header.bits}-bit {header.format} that is not read"
         )

@@ -1,5 +1,6 @@
 """What the columns of a manifest mean, and the problems that its rows have."""
 
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
@@ -162,6 +163,14 @@ class Manifest:
         for label in sorted(set(labels)):
             if label.lower() in _NOT_A_CLASS:
                 self.notes.append(f'"{label}" is taken as a class. For no label, leave the cell empty.')
+        spellings: dict[str, list[str]] = defaultdict(list)
+        for label in sorted(set(labels)):
+            spellings[re.sub(r"\b[-_ ]\b|_", "", label.casefold())].append(label)
+        for alike in spellings.values():
+            if len(alike) > 1:
+                self.notes.append(
+                    f"{' and '.join(alike)} are taken as different classes. If not, spell them alike."
+                )
         return labels
 
     def groups(self, given: str | None) -> tuple[list[str], str]:

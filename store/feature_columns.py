@@ -14,6 +14,7 @@ from .spelling import heading, split_named, tidy_labels
 
 _INDEX = re.compile(r"|unnamed\d+|index|idx|level\d|indexlevel\d|row|rownames?")
 _AN_ID = re.compile(r".*[-_ .](?i:id|label|class)|.*[a-z](Id|ID)|(?i:k?fold)")
+_GROUP_HEADINGS = frozenset(name for ranks in GROUPS.values() for rank in ranks for name in rank)
 FEWEST_ROWS = 8
 """With fewer rows, a real feature may well look like a label or a row number."""
 
@@ -95,6 +96,8 @@ def divide(view: str, grid: Grid, *, path: str | None, label: str | None, group:
             raise InputError(f"{grid.path} has the splits {some(sorted(unknown))}. Write train, val or test.")
 
     indexes = [n for n, name in enumerate(headings) if _INDEX.fullmatch(name) and any(grid.text(n))]
+    if 0 in part.features and not indexes and _starts_with_ids(grid):
+        indexes = [0]
     _find_names(part, place_of(grid, path), usual(ROW_NAMES), indexes)
     for place in list(part.features):
         name = grid.header[place] if grid.header else "?"
@@ -110,20 +113,37 @@ def divide(view: str, grid: Grid, *, path: str | None, label: str | None, group:
 
 
 def _whole(cell: str) -> str:
-    """A class that numpy.savetxt wrote as 1.000e+00 is class 1."""
+    """What numpy.savetxt wrote as 1.000e+00, or pandas as 1.0, is 1."""
     return (
-        str(int(float(cell))) if re.fullmatch(r"-?\d+\.\d+(e\+\d\d)?", cell) and not float(cell) % 1 else cell
+        str(int(float(cell)))
+        if re.fullmatch(r"-?\d{1,15}\.0|-?\d\.\d+e\+\d\d", cell) and not float(cell) % 1
+        else cell
     )
+
+
+def _starts_with_ids(grid: Grid) -> bool:
+    """Whole numbers that never repeat, ahead of measurements, and either rising or without a heading."""
+    first = grid.numbers[:, 0]
+    if (
+        len(first) < FEWEST_ROWS
+        or not _is_whole(first)
+        or not np.any(np.nan_to_num(grid.numbers[:FEWEST_ROWS]) % 1)
+    ):
+        return False
+    return len(set(grid.text(0))) == len(first) and (not grid.header or bool(np.all(np.diff(first) >= 0)))
 
 
 def _find_names(part: Part, given: int | None, usual: list[int], indexes: list[int]) -> None:
     grid = part.grid
-    certain = [given] if given is not None else usual[:1] if usual and not part.group_kind else []
-    for place in certain or [*usual, *indexes, *sorted(grid.wordy.intersection(part.features))]:
+    # A slide or a patient may have many rows. Any other name that repeats is a fault.
+    certain = (
+        [given] if given is not None else [n for n in usual if heading(grid.header[n]) not in _GROUP_HEADINGS]
+    )
+    for place in certain[:1] or [*usual, *indexes, *sorted(grid.wordy.intersection(part.features))]:
         names = pd.Series(grid.text(place))
         faulty = names.duplicated() | (names == "")
         if not faulty.any():
-            part.names = part.take(place, "names the rows")
+            part.names = list(map(_whole, part.take(place, "names the rows")))
             part.names_are_index = place in indexes and place not in grid.wordy and not certain
             return
         if certain:

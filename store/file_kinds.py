@@ -17,6 +17,10 @@ SYSTEM_NAMES = frozenset(
     {"thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "#recycle", "#snapshot"}
     | {"$recycle.bin", "system volume information", "lost+found"}
 )
+CONTAINERS = frozenset(
+    {"images", "image", "imgs", "img", "pictures", "photos", "cropped", "tiles", "patches"}
+)
+"""Folder names that say nothing about what the pictures show."""
 WHOLE_SLIDE = "a whole-slide file; export tiles or fields from it"
 OTHER_FORMAT = "a picture format that is not read; convert it to PNG or TIFF"
 

@@ -6,16 +6,12 @@ from pathlib import Path
 
 from ..core.errors import InputError, some
 from ..core.settings import SourceSettings
-from .file_kinds import matcher
+from .file_kinds import CONTAINERS, matcher
 from .listing import Listing, PassedOver, text_rows
 from .masks import find_masks
 from .selection import nothing_left, selected
 from .spelling import heading, split_named
 from .walk import picture_paths
-
-_CONTAINERS = frozenset(
-    {"images", "image", "imgs", "img", "pictures", "photos", "cropped", "tiles", "patches"}
-)
 
 Routes = dict[str, tuple[str, ...]]
 """For each folder that holds pictures, the names on the way to it that have no meaning yet."""
@@ -42,6 +38,14 @@ def list_folder(settings: SourceSettings, skip: Sequence[Path]) -> Listing:
     if any(groups) and not settings.group_pattern:
         names = some(sorted(set(groups) - {""}), 3)
         notes.append(f"The folders inside the class folders ({names}) are taken as patients.")
+    for folder in sorted(routes):
+        above, _, name = folder.rpartition("/")
+        if above in routes and heading(name) in CONTAINERS:
+            notes.append(
+                f"There are pictures both in {folder} and just above it. If those are of different kinds, "
+                "such as cells and whole fields, choose with --include or --exclude."
+            )
+            break
     mask_of = {picture: mask for mask, picture in reversed(masks.items())}
     start = str(root / "_")[:-1]
     columns = {
@@ -68,7 +72,7 @@ def _meaningful(folders: set[str]) -> Routes:
             part
             for above, part in zip(["", *parts], parts, strict=False)
             # Patient 1 may well be in class 1.
-            if heading(part) not in _CONTAINERS and (part != above or part.isdigit())
+            if heading(part) not in CONTAINERS and (part != above or part.isdigit())
         )
     return routes
 

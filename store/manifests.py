@@ -7,7 +7,7 @@ from ..core.errors import InputError, some
 from ..core.settings import SourceSettings
 from .columns import MASK, PATH, Manifest
 from .listing import Listing, PassedOver, text_rows
-from .locating import Locator, normal
+from .locating import Locator, is_absolute, normal
 from .regions import read_boxes
 from .selection import nothing_left, selected
 
@@ -110,7 +110,7 @@ def _located(
             )
             manifest.problems.add("Missing files", f"{path} ({manifest.where(wanted[path])})", cure)
         else:
-            passed_over["missing"].append(path)
+            passed_over["missing"].append(path.rpartition("/")[2] if is_absolute(path) else path)
     relative = locator.relative(list(found.values())) if found else {}
     entries = [entry for entry in entries if entry.path in found]
     for entry in entries:

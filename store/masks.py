@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 
-from .file_kinds import stem
+from .file_kinds import CONTAINERS, stem
 from .spelling import heading
 
 _WORDS = r"masks?|seg|segmentation|segmented|gt|ground_?truth|anno|annotation|labels?"
 _MARKED = re.compile(rf"(.+?)(?:[-_. ](?:{_WORDS})(?:[-_ ]?\d+)?|-d)|mask[-_](.+)")
-_FOLDER = re.compile(r".*masks?|segs?|segmentations?|gt|groundtruths?|annotations?|labels?")
+_FOLDER = re.compile(r".*masks?|segmentations?|groundtruths?|annotations?|labels?|(?P<short>segs?|gt)")
 
 
 def find_masks(paths: list[str]) -> dict[str, str]:
@@ -21,7 +21,7 @@ def find_masks(paths: list[str]) -> dict[str, str]:
     places = [(path, *path.rpartition("/")[::2]) for path in paths]
     for path, folder, name in places:
         folders[folder].setdefault(stem(name).lower(), path)
-    partners = {folder: _pictures_for(folder, folders) for folder in folders}
+    partners = _partners(folders)
     masks: dict[str, str] = {}
     orphans: list[str] = []
     for path, folder, name in places:
@@ -49,20 +49,30 @@ def _mark(path: str) -> str:
     return short.replace(_unmarked(short), "", 1)
 
 
-def _pictures_for(folder: str, folders: dict[str, dict[str, str]]) -> dict[str, str]:
-    """The pictures of which this folder holds the masks, by stem: `a/images/b` for `a/masks/b`."""
-    parts = folder.split("/")
-    level = next((n for n, part in enumerate(parts) if _FOLDER.fullmatch(heading(part))), None)
-    if level is None:
-        return {}
-    before, after = parts[:level], parts[level + 1 :]
-    names = {form for short in folders[folder] for form in (short, _unmarked(short))}
-    pictures: dict[str, str] = {}
-    for other, files in folders.items():
-        route = other.split("/") if other else []
-        nearby = route == before + after or (route[:level] == before and route[level + 1 :] == after)
-        if nearby and not any(_FOLDER.fullmatch(heading(part)) for part in route[level:]):
-            for short in files.keys() & names:
-                # Where numbering restarts in each class, nothing tells whose mask it is.
-                pictures[short] = "" if short in pictures else files[short]
-    return pictures
+def _partners(folders: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+    """For each folder, the pictures whose masks it holds, by stem: those of `a/images/b` for `a/masks/b`."""
+    routes = {folder: tuple(folder.split("/")) if folder else () for folder in folders}
+    marks = {name: _FOLDER.fullmatch(heading(name)) for route in routes.values() for name in route}
+    nearby: dict[tuple[tuple[str, ...], tuple[str, ...]], list[tuple[str, bool]]] = defaultdict(list)
+    for folder, route in routes.items():
+        for level in range(len(route) + 1):
+            if not any(marks[name] for name in route[level:]):
+                nearby[route[:level], route[level:]].append((folder, True))
+                if level < len(route):
+                    nearby[route[:level], route[level + 1 :]].append(
+                        (folder, heading(route[level]) in CONTAINERS)
+                    )
+    partners: dict[str, dict[str, str]] = {folder: {} for folder in folders}
+    for folder, route in routes.items():
+        pictures = partners[folder]
+        for level, mark in enumerate(map(marks.get, route)):
+            if not mark:
+                continue
+            names = {form for short in folders[folder] for form in (short, _unmarked(short))}
+            for other, plainly_pictures in nearby[route[:level], route[level + 1 :]]:
+                # SEG is also a class of blood cell, and GT somebody's initials.
+                if plainly_pictures or not mark["short"]:
+                    for short in folders[other].keys() & names:
+                        # Where numbering restarts in each class, nothing tells whose mask it is.
+                        pictures[short] = "" if short in pictures else folders[other][short]
+    return partners

@@ -1,17 +1,20 @@
 """A CSV, Parquet or .npy file of features, before anything is known about its columns."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from ..core.arrays import Matrix
-from ..core.errors import InputError
+from ..core.arrays import Matrix, Vector
+from ..core.errors import InputError, some
 from .columns import KNOWN_HEADINGS
 from .file_kinds import extension
 from .sheets import PARQUET, as_text, reading, text_rows_of
@@ -19,6 +22,7 @@ from .spelling import heading
 
 MATRICES = PARQUET | {"csv", "tsv", "npy"}
 _NO_VALUE = ("", "na", "n/a", "nan", "null", "none", "#n/a", "?")
+_NUMBER_LIKE = r"[-+−($€£]?[\d.,' \xa0]+[-)%]?"
 
 
 @dataclass
@@ -94,27 +98,52 @@ def _delimited(path: Path) -> Grid:
     # Commas come after semicolons, since with those they are decimal marks.
     rows = {mark: next(text_rows_of([line], mark, strict=False), (0, []))[1] for mark in "\t;, "}
     separator = next((mark for mark, cells in rows.items() if len(cells) > 1), ",")
-    if not rows[separator]:
-        raise InputError(f"{path} is empty.")
+    if not any(rows[separator]):
+        raise InputError(f"{path} is empty, or starts with a row of empty cells. Start it with the header.")
+    table = _cells(path, separator, line.count(separator) + 1)
+    first = [as_text(column[0].as_py()) for column in table.columns]
+    header = first if _is_header(first) else []
+    columns = table.slice(1 if header else 0).columns
+    commas = separator != "," and any(_matching(cells, r"^ *[-+]?\d+,\d+ *$").any() for cells in columns)
+    return _from_arrow(path, header, columns, decimal_comma=commas)
+
+
+def _cells(path: Path, separator: str, width: int) -> pa.Table:
+    """The rows that are not empty, as text so that the id 007 keeps its zeros."""
+    uneven: list[str] = []
+
+    def set_aside(row: Any) -> str:
+        if row.text.strip(f" {separator}"):
+            uneven.append(f"row {row.number} has {row.actual_columns} ({row.text[:40]})")
+        return "skip"
+
     table = pyarrow.csv.read_csv(
         path,
         pyarrow.csv.ReadOptions(autogenerate_column_names=True, use_threads=False, block_size=2**24),
-        pyarrow.csv.ParseOptions(delimiter=separator),
-        # Read as text, so that the id 007 keeps its zeros.
-        pyarrow.csv.ConvertOptions(
-            column_types={f"f{n}": pa.string() for n in range(line.count(separator) + 1)}
-        ),
+        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=set_aside),
+        pyarrow.csv.ConvertOptions(column_types={f"f{n}": pa.string() for n in range(width)}),
     )
-    first = [as_text(column[0].as_py()) for column in table.columns]
-    header = first if _is_header(first) else []
-    return _from_arrow(path, header, table.slice(1 if header else 0).columns, decimal_comma=separator != ",")
+    if uneven:
+        raise InputError(
+            f"The first row of {path} has {table.num_columns} cells, but {some(uneven, 3)}. "
+            "Keep one header and the rows under it, with no title or notes."
+        )
+    empty = np.ones(len(table), bool)
+    for cells in table.columns:
+        if not (empty := empty & _matching(cells, r"^\s*$")).any():
+            return table
+    return table.filter(pa.array(~empty))
+
+
+def _matching(cells: pa.ChunkedArray, pattern: str) -> Vector:
+    return pc.call_function("match_substring_regex", [cells], pc.MatchSubstringOptions(pattern)).to_numpy()
 
 
 def _is_header(cells: list[str]) -> bool:
     if any(heading(cell) in KNOWN_HEADINGS for cell in cells):
         return True
     filled = [cell for cell in cells if cell.lower() not in _NO_VALUE]
-    words = np.isnan(_parsed(pd.Series(filled, dtype="str"), decimal_comma=True))
+    words = _are_words(pd.Series(filled, dtype="str"))
     if words.sum() > len(filled) / 2:
         return True
     # pandas and R number the columns that have no name. A label that was joined on may come last.
@@ -129,19 +158,25 @@ def _from_arrow(
     numbers = np.empty((len(columns[0]) if columns else 0, len(columns)), np.float32, order="F")
     grid = Grid(path, header, numbers, lambda n: list(map(as_text, columns[n].to_pylist())))
     for place, column in enumerate(columns):
-        try:
-            numbers[:, place] = column.cast(pa.float64(), safe=False).to_numpy()
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            cells = pd.Series(grid.text(place), dtype="str")
-            numbers[:, place] = _parsed(cells, decimal_comma=decimal_comma)
-            words = np.isnan(numbers[:, place])[~cells.str.lower().isin(_NO_VALUE).to_numpy()]
-            if words.sum() > len(words) / 2:
-                grid.wordy.add(place)
+        if not decimal_comma:
+            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                numbers[:, place] = column.cast(pa.float64(), safe=False).to_numpy()
+                continue
+        cells = pd.Series(grid.text(place), dtype="str")
+        # Beside decimal commas, a point may part thousands. Such a cell is not read.
+        plain = cells.str.replace(".", "?").str.replace(",", ".") if decimal_comma else cells
+        numbers[:, place] = _parsed(plain)
+        words = _are_words(cells[~cells.str.lower().isin(_NO_VALUE)])
+        if words.sum() > len(words) / 2:
+            grid.wordy.add(place)
     return grid
 
 
-def _parsed(cells: pd.Series, *, decimal_comma: bool) -> Matrix:
-    # In a column that has points too, a comma may part thousands. Such a cell is not read.
-    if decimal_comma and not cells.str.contains(".", regex=False).any():
-        cells = cells.str.replace(",", ".", regex=False)
+def _parsed(cells: pd.Series) -> Vector:
     return pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+
+
+def _are_words(cells: pd.Series) -> Vector:
+    """A number that cannot be read, such as 1.200,5, is a fault to report and not a word."""
+    numbers = ~np.isnan(_parsed(cells.str.replace(",", ".")))
+    return ~(numbers | cells.str.fullmatch(_NUMBER_LIKE).to_numpy(bool))

@@ -148,7 +148,7 @@ def _spreadsheet_rows(path: Path, score: Score) -> list[Row]:
         for about in book.sheets_metadata:
             if about.visible != SheetVisibleEnum.Visible:
                 continue
-            sheet = book.get_sheet_by_name(about.name)
+            sheet = book.get_sheet_by_name(about.name, load_merged_cells=extension(path.name) != "ods")
             cells = [[as_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
             # One patient's name, merged down over their rows, is stored in the first of them alone.
             for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:

@@ -38,8 +38,14 @@ def tidy_labels(labels: Iterable[str]) -> list[str]:
     counts = Counter(map(plain.__getitem__, labels))
     usual: dict[str, str] = {}
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
-        usual.setdefault(label.casefold(), label)
-    return [usual[plain[label].casefold()] for label in labels]
+        usual.setdefault(_key(label), label)
+    tidy = {label: usual[_key(text)] for label, text in plain.items()}
+    return [tidy[label] for label in labels]
+
+
+def _key(label: str) -> str:
+    # Full-width letters and a closing full stop are habits of typing.
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".") or label
 
 
 def split_named(text: str) -> str:
