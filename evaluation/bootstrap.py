@@ -73,7 +73,10 @@ class Bootstrap:
         drawn = self.drawn[:, among]
         # Ties share the draw, or the order of the candidates would count.
         best = drawn >= drawn.max(axis=1, keepdims=True) - 1e-6
-        return (self.left_out[:, among] * best).sum(axis=1) / best.sum(axis=1)
+        again = (self.left_out[:, among] * best).sum(axis=1) / best.sum(axis=1)
+        # A winner's luck grows with the spread of the scores, of which the draws show only a part.
+        luck = max(self.scores[among].max() - again.mean(), 0)
+        return again - (np.sqrt(self.overlap) - 1) * luck
 
     def whole_variance(self, left_out: Vector) -> float:
         """The variance of a statistic of the groups left out, a third of all, scaled to all the groups."""

@@ -133,7 +133,7 @@ def unit_square(axes: Axes, across: str, up: str) -> None:
 
 def name_axes(axes: Axes, across: str, up: str) -> None:
     """Label and grid a plot. Fixed places spare matplotlib measuring every tick to find them."""
-    width, height = axes.bbox.size / axes.figure.dpi
+    width, height = np.divide(axes.bbox.size, axes.figure.dpi)
     axes.set(xlabel=across, ylabel=up)
     axes.xaxis.set_label_coords(0.5, -0.26 / height)
     axes.yaxis.set_label_coords(-0.38 / width, 0.5)
@@ -166,7 +166,7 @@ def shaded_table(
     axes.set_axis_off()
     for place, name in enumerate(rows):
         axes.text(-0.5 - 0.07 / cell[0], place, name, ha="right", va="center_baseline", size=size)
-    anchor = {"ha": "right", "va": "center"} if angle else {"ha": "center", "va": "top"}
+    anchor: dict[str, Any] = {"ha": "right", "va": "center"} if angle else {"ha": "center", "va": "top"}
     for place, name in enumerate(columns):
         axes.text(
             place,

@@ -78,15 +78,18 @@ def accuracy_and_time(details: Details, lettering: Lettering) -> Figure | None:
     frontier = order[scores[order] > np.maximum.accumulate(np.r_[-1, scores[order]])[:-1]]
     axes.step(powers[frontier], scores[frontier], where="post", color=FAINT, lw=1, zorder=1)
     axes.scatter(powers, scores, c=colours, s=24, alpha=0.8, lw=0)
-    ticks = np.arange(np.floor(powers.min()), np.floor(powers.max()) + 2)
+    # A logarithmic axis of matplotlib's own would load its mathematics parser for the labels.
+    steps = np.log10([1, 2, 5] if np.ptp(powers) < 2 else [1])
+    ticks = np.add.outer(np.arange(np.floor(powers.min()), powers.max() + 1), steps).ravel()
     axes.set_xticks(ticks, [f"{10**power:g}" for power in ticks])
+    axes.set_xlim(powers.min() - 0.25, powers.max() + 0.25)
     axes.margins(y=0.12)
     axes.annotate(
         lettering.one(board[0]["candidate"]),
         (powers[0], scores[0]),
         (0, 7),
         textcoords="offset points",
-        ha="right" if powers[0] > ticks.mean() else "left",
+        ha="right" if 2 * powers[0] > powers.min() + powers.max() else "left",
         weight="bold",
     )
     axes.scatter(powers[:1], scores[:1], s=60, fc="none", ec=INK, lw=1)

@@ -116,9 +116,13 @@ def _result(summary: dict[str, Any]) -> str:
 def _interval(summary: dict[str, Any]) -> str:
     folded = (summary["test"] or summary["selection"])["folds"] > 1
     overlap = (
-        f", and the variance multiplied by {FOLD_OVERLAP:g} as folds share training rows" if folded else ""
+        f" As folds share training rows, the bootstrap's variance was multiplied by {FOLD_OVERLAP:g}."
+        if folded
+        else ""
     )
+    if folded and summary["candidates"]["finished"] > 1:
+        overlap += " The bias correction was multiplied by the square root of that."
     return (
         f"The interval comes from {summary['bootstrap_draws']:,} bootstrap draws of groups within classes, "
-        f"with a correction for small samples{overlap}."
+        f"with a correction for small samples.{overlap}"
     )

@@ -71,6 +71,7 @@ def write_report(out: Path, thumbnail: Callable[[str], bytes | None] | None = No
         "pictured": thumbnail is not None,
         "control_names": {shortcuts.MAJORITY: "Majority class"}
         | {key: f"{name} only" for key, name in shortcuts.SEES.items()},
+        "controls_missing": shortcuts.SEES.keys() - {line["control"] for line in summary["controls"]},
         "leak": next((line for line in summary["controls"] if line["control"] == shortcuts.LEAK), None),
     }
     write_whole(out / REPORT, templates.get_template(REPORT).render().encode("utf-8", "replace"))

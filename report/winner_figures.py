@@ -49,7 +49,7 @@ def _confusion(counts: Iterable[list[int]], names: list[str]) -> Figure:
     side = float(np.clip(3.3 / len(names), 0.36, 1.2)) if len(names) <= MOST_CLASSES_WITH_COUNTS else 0.14
     figure, axes = shaded_table(shares, names, names, (side, side), titles=("True class", "Predicted class"))
     if len(names) <= MOST_CLASSES_WITH_COUNTS:
-        for row, column in np.argwhere(table):
+        for row, column in np.argwhere(table).tolist():
             write_cell(
                 axes, row, column, str(table[row, column]), shares[row, column], size=11 if side > 0.8 else 9
             )
@@ -72,7 +72,7 @@ def _curves(details: Details, lettering: Lettering, across: str, up: str, area: 
         details, lettering, {curve["code"]: f" ({curve[area]:.2f})" for curve in details["curves"]}
     )
     for curve in details["curves"]:
-        style = (
+        style: dict[str, Any] = (
             {"color": colours[curve["code"]]}
             if curve["code"] in colours
             else {"color": FAINT, "lw": 0.6, "zorder": 1}

@@ -5,67 +5,32 @@ from scipy import stats
 from fusebank.evaluation.bootstrap import bootstrap
 from fusebank.evaluation.draws import draw_groups
 from fusebank.evaluation.paired import behind_best, best_against_best, differences
+from tests.evaluation.studies import errors, study
 
 TRIALS = 200
 
 
-def study(rng, groups, size, skills, *, within=0.0, uneven=False, mixed=False):
-    """Labels, groups and right predictions. A candidate's true score is the normal CDF of its skill.
-
-    `groups` gives their number for each class, and `within` the correlation of the rows of one.
-    """
-    classes = np.repeat(np.arange(len(groups)), groups)
-    sizes = np.ceil(size * rng.lognormal(0, uneven, len(classes))).astype(int)
-    group = np.repeat(np.arange(len(classes)), sizes)
-    truth = np.where(rng.random(len(group)) < 0.4 * mixed, 0, classes[group])
-
-    def hardness(count):
-        return (rng.normal(size=(count, 1)) + rng.normal(size=(count, len(skills)))) / np.sqrt(2)
-
-    hard = np.sqrt(within) * hardness(len(classes))[group] + np.sqrt(1 - within) * hardness(len(group))
-    return truth, group, hard < skills
-
-
 @pytest.mark.parametrize(
-    ("groups", "size", "skill", "options", "widest"),
-    [
-        pytest.param([50, 50], 1, 0.0, {}, 0.25, id="noise"),
-        pytest.param([60, 60, 60], 5, 0.5, {"within": 0.5}, 0.12, id="correlated rows"),
-        pytest.param([4, 4], 20, 0.7, {"within": 0.3}, 0.5, id="four groups a class"),
-        pytest.param([4, 4], 20, 1.5, {"within": 0.9}, 0.5, id="a few groups fail whole"),
-        pytest.param([4, 40], 10, 1.0, {"within": 0.5, "uneven": True}, 0.7, id="uneven groups and classes"),
-        pytest.param([6, 6, 6], 20, 1.0, {"within": 0.5, "mixed": True}, 0.4, id="mixed labels"),
-    ],
+    ("name", "widest"),
+    list(
+        {
+            "noise": 0.25,
+            "cross-validated noise": 0.3,
+            "correlated rows": 0.12,
+            "four groups a class": 0.5,
+            "groups fail whole": 0.5,
+            "uneven groups": 0.7,
+            "mixed labels": 0.4,
+        }.items()
+    ),
 )
-def test_intervals_cover_the_truth_without_being_useless(groups, size, skill, options, widest):
-    rng, winners, firsts = np.random.default_rng(0), [], []
-    for seed in range(TRIALS):
-        skills = skill * (1 + 0.1 * rng.normal(size=40))
-        sample = bootstrap(*study(rng, groups, size, skills, **options), seed=seed, draws=300)
-        winners.append(np.array(sample.corrected()) - stats.norm.cdf(skills[sample.scores.argmax()]))
-        firsts.append(np.array(sample.estimate(0)) - stats.norm.cdf(skills[0]))
-    for errors, lows, highs in (np.transpose(winners), np.transpose(firsts)):
+def test_the_correction_removes_the_winners_luck_and_intervals_cover_the_truth(name, widest):
+    found = errors(name, TRIALS)
+    assert found["uncorrected"][0].mean() > 0.02
+    for values, lows, highs in (found["corrected"], found["named"]):
         assert np.mean((lows <= 0) & (highs >= 0)) >= 0.9
-        assert abs(errors.mean()) < 0.02
+        assert abs(values.mean()) < 0.02
         assert np.mean(highs - lows) < widest
-
-
-def test_cross_validation_on_noise_is_corrected_to_chance_and_covered():
-    rng, found = np.random.default_rng(0), []
-    group = np.repeat(np.arange(60), 3)
-    truth, fold = group % 2, group // 2 % 5
-    for seed in range(TRIALS):
-        rows = rng.normal(size=(60, 60))[group] + rng.normal(size=(180, 60))
-        columns, correct = rng.random((60, 40)) < 0.3, np.empty((180, 40), bool)
-        for held in (fold == number for number in range(5)):
-            first, second = ((rows[held] - rows[~held & (truth == c)].mean(axis=0)) ** 2 for c in (0, 1))
-            correct[held] = ((first - second) @ columns > 0) == truth[held, None]
-        sample = bootstrap(truth, group, correct, folded=True, seed=seed, draws=300)
-        found.append([sample.scores.max(), *sample.corrected()])
-    best, corrected, lows, highs = np.transpose(found)
-    assert best.mean() > 0.58
-    assert corrected.mean() == pytest.approx(0.5, abs=0.03)
-    assert np.mean((lows <= 0.5) & (highs >= 0.5)) >= 0.9
 
 
 @pytest.mark.parametrize("wrong", [0, 10, 100])

@@ -1,0 +1,60 @@
+"""How often the intervals cover a known truth, and the CPU time of the statistics and the report.
+
+    python -m benchmarks.scores
+
+It needs no data: the predictions are simulated.
+"""
+
+import argparse
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from fusebank.classifiers.registry import DEFAULT_CLASSIFIERS
+from fusebank.evaluation.results import write_results
+from fusebank.fusion.registry import DEFAULT_FUSIONS
+from fusebank.report.page import write_report
+from tests.evaluation.outcomes import made_outcome
+from tests.evaluation.studies import STUDIES, errors
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=500, help="simulated studies of each kind")
+    parser.add_argument("--rows", type=int, nargs="+", default=[917, 25_000], help="sizes to time")
+    arguments = parser.parse_args(argv)
+    with threadpool_limits(1):
+        for name in STUDIES:
+            found = errors(name, arguments.trials)
+            values, lows, highs = 100 * found["corrected"]
+            luck, covered = 100 * found["uncorrected"][0].mean(), np.mean((lows <= 0) & (highs >= 0))
+            print(
+                f"{name}: bias {luck:+.1f} points, corrected {values.mean():+.1f}; "
+                f"coverage {covered:.1%}, width {np.mean(highs - lows):.1f} points"
+            )
+        for rows in arguments.rows:
+            outcome = made_outcome(
+                list("abcdefg"),
+                groups=rows // 7,
+                size=1,
+                views=("u", "v", "w"),
+                fusions=DEFAULT_FUSIONS,
+                classifiers=DEFAULT_CLASSIFIERS,
+            )
+            with TemporaryDirectory() as out:
+                start = time.process_time()
+                write_results(outcome, Path(out))
+                middle = time.process_time()
+                size = write_report(Path(out)).stat().st_size
+                print(
+                    f"{len(outcome.rows):,} rows, {len(outcome.selection.results)} candidates: "
+                    f"statistics {middle - start:.2f} CPU s, report {time.process_time() - middle:.2f} CPU s "
+                    f"({size / 1e6:.1f} MB)"
+                )
+
+
+if __name__ == "__main__":
+    main()
