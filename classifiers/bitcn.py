@@ -111,7 +111,7 @@ class BiTCNClassifier(NeuralClassifier):
 
     def _schedule(self, rows: int) -> Schedule:
         # timm takes seconds to import, and predicting has no use for it.
-        from timm.optim import Adan
+        from timm.optim.adan import Adan
 
         return checked_schedule(self, rows, partial(Adan, foreach=True))
 

@@ -8,13 +8,11 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 from torch import Generator, Tensor, nn
 
-from ..core.errors import unknown_name
-from ..core.inputs import require_range
+from ..core.inputs import require_choice, require_range
 from ..core.layers import Dense, Dropout
 from ..core.training import Schedule
 from .neural import NeuralClassifier
 
-MEMBERSHIPS = ("bell", "gaussian")
 ROW_LENGTH = 4
 TINY = 1e-12
 
@@ -86,13 +84,12 @@ class CANFISClassifier(NeuralClassifier):
 
     def _check_options(self) -> None:
         require_range(self, 1, 1000, "rules", whole=True)
-        if self.membership not in MEMBERSHIPS:
-            raise unknown_name("membership", str(self.membership), MEMBERSHIPS)
+        require_choice(self, "membership", "bell", "gaussian")
 
     def _network(self, columns: int, generator: Generator) -> nn.Module:
         return FuzzyRules(columns, len(self.classes_), self.rules, self.membership, self.dropout, generator)
 
-    def _start(self, network: nn.Module, inputs: Tensor, schedule: Schedule, generator: Generator) -> None:
+    def _start(self, network: FuzzyRules, inputs: Tensor, schedule: Schedule, generator: Generator) -> None:
         # Rows that differ by rounding alone would leave k-means with empty clusters.
         distinct, counts = np.unique(inputs.double().numpy().round(4), axis=0, return_counts=True)
         clusters = KMeans(min(self.rules, len(distinct)), n_init=1, random_state=self.random_state)

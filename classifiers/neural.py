@@ -1,11 +1,13 @@
 """What the neural classifiers have in common: principal components in front, NumPy weights once fitted."""
 
+from typing import Any
+
 import torch
 from torch import Generator, Tensor, nn
 
 from ..core.arrays import Indices, Matrix
 from ..core.networks import checked_schedule, in_batches, one_thread, restored, train_on_labels, weights_of
-from ..core.projection import projected, projection
+from ..core.projection import projected, projection, sampling_note
 from ..core.training import Schedule
 from .base import ProbabilisticClassifier
 
@@ -26,8 +28,8 @@ class NeuralClassifier(ProbabilisticClassifier):
         """An untrained network from inputs of that width to logits."""
         raise NotImplementedError
 
-    def _start(self, network: nn.Module, inputs: Tensor, schedule: Schedule, generator: Generator) -> None:
-        """Set starting weights from the inputs, without labels."""
+    def _start(self, network: Any, inputs: Tensor, schedule: Schedule, generator: Generator) -> None:
+        """Set the starting weights of what `_network` gave from the inputs, without labels."""
 
     def _schedule(self, rows: int) -> Schedule:
         return checked_schedule(self, rows)
@@ -41,6 +43,7 @@ class NeuralClassifier(ProbabilisticClassifier):
         schedule = self._schedule(len(X))
         tokens = self._tokens(X)
         self.projection_ = projection(tokens, self.components, self.random_state)
+        self.approximation_ = sampling_note(tokens, self.components)
         inputs = torch.from_numpy(projected(tokens, *self.projection_))
         generator = Generator().manual_seed(self.random_state)
         with one_thread():

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -28,7 +29,7 @@ def sparsity_cost(activations: Tensor, target: float) -> Tensor:
 
 
 def pretrain_layer(
-    encoder: nn.Module, inputs: Tensor, target: float, weight: float, schedule: Schedule, generator: Generator
+    encoder: Dense, inputs: Tensor, target: float, weight: float, schedule: Schedule, generator: Generator
 ) -> Curves:
     """Train a dense layer as a sparse sigmoid autoencoder of (rows, columns), with a linear decoder."""
     decoder = Dense(len(encoder.bias), inputs.shape[1], generator)
@@ -97,7 +98,7 @@ class SAEClassifier(NeuralClassifier):
         ]
         return nn.Sequential(*layers, Dense(self.hidden[-1], len(self.classes_), generator))
 
-    def _start(self, network: nn.Module, inputs: Tensor, schedule: Schedule, generator: Generator) -> None:
+    def _start(self, network: Any, inputs: Tensor, schedule: Schedule, generator: Generator) -> None:
         schedule = replace(
             schedule, epochs=self.pretraining_epochs, learning_rate=PRETRAINING_RATE, weight_decay=0
         )

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ from .splits import inner_splits
 from .training import Curves, Schedule, best_epochs, train
 
 Weights: TypeAlias = dict[str, Matrix]
+Network = TypeVar("Network", bound=nn.Module)
 
 INNER_FOLDS = 5
 LABEL_SMOOTHING = 0.1
@@ -114,7 +115,7 @@ def weights_of(network: nn.Module) -> Weights:
     return {name: value.numpy().copy() for name, value in network.state_dict().items()}
 
 
-def restored(network: nn.Module, weights: Weights) -> nn.Module:
+def restored(network: Network, weights: Weights) -> Network:
     """A network ready to predict. In float64, a row's result does not depend on the rows beside it."""
     network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     return network.double().eval()

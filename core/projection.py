@@ -4,10 +4,17 @@ import numpy as np
 
 from .arrays import Matrix, Vector
 from .shared import shared
+from .spectrum import centred, spectrum
 
 SAMPLE = 2048
 """The directions come from at most this many rows."""
 CHUNK = 1024
+
+
+def sampling_note(X: Matrix, components: int) -> str | None:
+    """What to tell the user if `projection` does not look at all of X."""
+    sampled = X[..., 0].size > SAMPLE and 0 < components < X.shape[-1]
+    return f"principal components from a sample of {SAMPLE:,}" if sampled else None
 
 
 @shared
@@ -18,19 +25,14 @@ def projection(X: Matrix, components: int, seed: int) -> tuple[Vector, Matrix]:
     factor that keeps the columns as they are: where they are that few already, or `components` is 0.
     """
     rows = X.reshape(-1, X.shape[-1])
-    mean = rows.mean(axis=0, dtype=np.float64)
-    if not components or rows.shape[1] <= components:
-        return mean, np.array(1 / (np.sqrt(rows.var(axis=0, dtype=np.float64).mean()) or 1))
-    if len(rows) > SAMPLE:
+    if sampling_note(rows, components):
         rows = rows[np.random.default_rng(seed).choice(len(rows), SAMPLE, replace=False)]
-    centred = rows - mean
-    wide = len(centred) < centred.shape[1]
-    values, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
-    kept = np.flatnonzero(values > 1e-9 * values[-1])[::-1][:components]
-    if not len(kept):
-        return mean, np.zeros((len(mean), 1))
-    directions = centred.T @ (vectors[:, kept] / np.sqrt(values[kept])) if wide else vectors[:, kept]
-    return mean, (directions / np.sqrt(values[kept].mean() / len(rows))).astype(np.float32)
+    rows, mean, squared_length = centred(rows)
+    if not 0 < components < rows.shape[1]:
+        return mean, np.array(np.sqrt(rows.shape[1] / squared_length))
+    axes = spectrum(rows)
+    strengths = axes.strengths[:components]
+    return mean, axes.directions(np.diag(strengths * np.sqrt(len(rows) / np.mean(strengths**2))))
 
 
 def projected(X: Matrix, mean: Vector, weights: Matrix) -> Matrix:

@@ -9,11 +9,10 @@ import torch
 from torch import Generator, Tensor, nn
 
 from ..core.arrays import Indices, Matrix
-from ..core.errors import unknown_name
-from ..core.inputs import require_range
+from ..core.inputs import require_choice, require_range
 from ..core.layers import Dense, Dropout, PieceEmbedding, initial_weights
 from ..core.networks import checked_schedule, in_batches, one_thread, restored, train_on_labels, weights_of
-from ..core.projection import projected, projection
+from ..core.projection import projected, projection, sampling_note
 from .base import Fusion, Widths
 
 PARTS = {"both": ("nfe", "autoint"), "nfe": ("nfe",), "autoint": ("autoint",)}
@@ -117,12 +116,12 @@ class NFEAutoInt(Fusion):
         self.random_state = random_state
 
     def _fit(self, X: Matrix, codes: Indices, groups: Indices) -> None:
-        if str(self.parts) not in PARTS:
-            raise unknown_name("choice of parts", str(self.parts), PARTS)
+        require_choice(self, "parts", *PARTS)
         require_range(self, 1, 64, "fields", "heads", whole=True)
         require_range(self, 0, 16, "layers", whole=True)
         schedule = checked_schedule(self, len(X))
         self.projections_ = [projection(view, self.components, self.random_state) for view in self._views(X)]
+        self.approximation_ = sampling_note(max(self._views(X), key=np.size), self.components)
         self.n_classes_ = int(codes.max()) + 1
         inputs, widths = self._inputs(X)
         generator = Generator().manual_seed(self.random_state)

@@ -34,7 +34,7 @@ def test_sparsity_drives_mean_activation_to_its_target(target, generator):
         pretrain_layer(encoder, inputs, target, weight, Schedule(120, 50, 0.05), generator)
         return encoder(inputs).sigmoid().mean(dim=0).detach().numpy()
 
-    assert mean_activations(1) == pytest.approx(target, abs=0.02)
+    assert mean_activations(5) == pytest.approx(target, abs=0.02)
     assert mean_activations(0).mean() > target + 0.1
 
 

@@ -11,7 +11,7 @@ from fusebank.classifiers.registry import make_classifier
 from fusebank.core import networks
 from fusebank.core.errors import InputError
 from fusebank.core.layers import Dense, Dropout
-from fusebank.core.projection import projected, projection
+from fusebank.core.projection import projected, projection, sampling_note
 from fusebank.core.training import Schedule, best_epochs, train
 from fusebank.fusion.registry import make_fusion
 
@@ -122,6 +122,8 @@ def test_projection_from_a_sample_of_many_rows_keeps_their_variance():
     inputs = projected(X, *projection(X, 6, 0))
     assert inputs.shape == (5000, 3)
     assert inputs.var(axis=0).mean() == pytest.approx(1, abs=0.1)
+    assert "2,048" in sampling_note(X, 6)
+    assert sampling_note(X, 12) is sampling_note(X[:2048], 6) is None
 
 
 @pytest.mark.parametrize("name", NEURAL)
@@ -165,11 +167,11 @@ def test_constant_rows_with_no_group_to_spare_train_without_validation(name):
         ("sae(hidden=64)", "layer widths"),
         ("sae(sparsity=1)", "sparsity"),
         ("sae(epochs=0)", "epochs"),
-        ("canfis(membership='gauss')", "Did you mean gaussian"),
+        ("canfis(membership='gauss')", "'bell' or 'gaussian'"),
         ("canfis(dropout=1)", "dropout"),
         ("bitcn(token_width=3)", "no whole number of tokens"),
         ("bitcn(batch_size=1)", "batch_size"),
-        ("nfe-autoint(parts='all')", "autoint, both, nfe"),
+        ("nfe-autoint(parts='all')", "'nfe' or 'autoint'"),
         ("nfe-autoint(heads=0)", "heads"),
     ],
 )
