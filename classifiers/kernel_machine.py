@@ -9,8 +9,9 @@ from ..core.shared import shared
 from ..core.spectrum import centred, products, shifted, squared_lengths
 from ..core.splits import inner_splits
 from .base import Classifier
-from .kernels import in_batches
-from .margins import ExactSolver, NystromSolver, class_margins, pair_signs
+from .kernels import TUNING_ROWS, in_batches
+from .margins import ExactSolver, class_margins, pair_signs
+from .nystrom import NystromSolver
 
 COSTS = (1.0, 10.0)
 INNER_FOLDS = 3
@@ -29,7 +30,7 @@ class KernelMachine(Classifier):
     exact_rows: int
     landmarks: int | None
 
-    def _kernel(self, inner: Matrix, lengths: Vector, anchor_lengths: Vector) -> Matrix:
+    def _kernel(self, inner: Matrix, lengths: Matrix, other_lengths: Matrix) -> Matrix:
         """The kernel from inner products and squared lengths, all times `gamma`. It may change `inner`."""
         raise NotImplementedError
 
@@ -37,34 +38,40 @@ class KernelMachine(Classifier):
         require_range(self, 1e-6, 1e6, "C", "gamma")
         require_range(self, 1, np.inf, "exact_rows", "landmarks", whole=True)
         X, self.mean_, size = centred(X)
-        self.gamma_ = self.gamma / size
+        self.gamma_ = float(self.gamma / size)
         splits = [] if self.C else inner_splits(codes, groups, INNER_FOLDS, self.random_state)
+        self.rows_ = X
         if len(X) <= self.exact_rows:
-            self.anchors_ = X
-            solver = ExactSolver(self._against_anchors(X), codes)
+            solver = ExactSolver(self._between(X, X), codes)
+            kernels = [solver.kernel[held] for _, held in splits]
         else:
-            count = self.landmarks or int(np.clip(8 * X.shape[1], 500, 3000))
-            landmarks = sample_rows(codes, count, self.random_state)
-            self.anchors_ = _rows(X, landmarks)
-            self.approximation_ = f"Nyström features, {len(landmarks):,} landmarks"
-            solver, splits = NystromSolver(self._against_anchors(X), codes, landmarks), splits[:1]
-        self.C_, shifts = _tuned(solver, splits) if splits else (self.C or COSTS[0], 0)
+            solver = self._nystrom(X, codes)
+            splits = [
+                (train, held[sample_rows(codes[held], TUNING_ROWS, self.random_state)])
+                for train, held in splits[:1]
+            ]
+            kernels = [self._between(_rows(X, held), X) for _, held in splits]
+        self.C_, shifts = _tuned(solver, splits, kernels) if splits else (float(self.C or COSTS[0]), 0)
         [(self.coefficients_, offsets)] = solver.solve(np.arange(len(X)), (self.C_,))
         self.offsets_ = offsets - shifts
 
-    def _against_anchors(self, X: Matrix) -> Matrix:
-        lengths = self.gamma_ * squared_lengths(X), self.gamma_ * squared_lengths(self.anchors_)
-        return self._kernel(self.gamma_ * products(X, self.anchors_), *lengths)
+    def _nystrom(self, X: Matrix, codes: Indices) -> NystromSolver:
+        count = self.landmarks or int(np.clip(8 * X.shape[1], 500, 3000))
+        landmarks = sample_rows(codes, count, self.random_state)
+        self.approximation_ = f"Nyström features, {len(landmarks):,} landmarks"
+        lengths = self.gamma_ * squared_lengths(X)[:, None]
+        diagonal = self._kernel(lengths.copy(), lengths, lengths)[:, 0]
+        return NystromSolver(self._between(X, _rows(X, landmarks)), diagonal, codes, landmarks)
 
-    def pair_decisions(self, X: Matrix) -> Matrix:
-        """(rows, pairs) for float32 rows, as scikit-learn's one-against-one decision function gives them."""
-        decisions = in_batches(
-            lambda rows: self._against_anchors(rows) @ self.coefficients_, shifted(X, self.mean_)
-        )
-        return decisions + self.offsets_
+    def _between(self, rows: Matrix, others: Matrix) -> Matrix:
+        lengths = self.gamma_ * squared_lengths(rows)[:, None], self.gamma_ * squared_lengths(others)
+        return self._kernel(self.gamma_ * products(rows, others), *lengths)
 
     def _scores(self, X: Matrix) -> Matrix:
-        return class_margins(self.pair_decisions(X), len(self.classes_))
+        def decisions(rows: Matrix) -> Matrix:
+            return self._between(rows, self.rows_) @ self.coefficients_ + self.offsets_
+
+        return class_margins(in_batches(decisions, shifted(X, self.mean_)), len(self.classes_))
 
 
 @shared
@@ -73,16 +80,16 @@ def _rows(X: Matrix, rows: Indices) -> Matrix:
 
 
 def _tuned(
-    solver: ExactSolver | NystromSolver, splits: list[tuple[Indices, Indices]]
+    solver: ExactSolver | NystromSolver, splits: list[tuple[Indices, Indices]], kernels: list[Matrix]
 ) -> tuple[float, Vector]:
-    """The cost with the best held-out balanced accuracy, and the shift of each pair's boundary."""
+    """The cost with the best held-out balanced accuracy, and the shift of each pair's boundary.
+
+    `kernels` are those of each split's held rows with all rows.
+    """
     decisions = np.hstack(
         [
-            [
-                solver.kernel[held] @ coefficients + offsets
-                for coefficients, offsets in solver.solve(train, COSTS)
-            ]
-            for train, held in splits
+            [kernel @ coefficients + offsets for coefficients, offsets in solver.solve(train, COSTS)]
+            for (train, _), kernel in zip(splits, kernels, strict=True)
         ]
     )
     codes = solver.codes[np.concatenate([held for _, held in splits])]

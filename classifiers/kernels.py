@@ -8,6 +8,8 @@ from ..core.arrays import Matrix
 
 EXACT_ROWS = 6000
 """Up to this many training rows, their whole Gram matrix is formed."""
+TUNING_ROWS = 2000
+"""Beyond it, settings are judged on this many held-out rows."""
 BATCH_ROWS = 1024
 
 

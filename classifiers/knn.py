@@ -7,10 +7,9 @@ from ..core.inputs import balanced_weights, require_range
 from ..core.screening import sample_rows
 from ..core.spectrum import centred, products, shifted, squared_lengths
 from .base import ProbabilisticClassifier
-from .kernels import BATCH_ROWS, EXACT_ROWS, in_batches
+from .kernels import BATCH_ROWS, EXACT_ROWS, TUNING_ROWS, in_batches
 
 COUNTS = (1, 3, 5, 9, 15, 25, 41, 65)
-TUNING_ROWS = 2000
 
 
 class KNNClassifier(ProbabilisticClassifier):

@@ -1,21 +1,16 @@
-"""Solvers for one support vector machine for each pair of classes.
+"""One support vector machine for each pair of classes.
 
 Pairs come in the order of `np.triu_indices`, and a positive decision favours the first of a pair. A solver
-takes the numbers of some rows and a cost C, and gives (anchors, pairs) coefficients and (pairs) offsets.
-The decisions of any rows are their kernel with the anchors, times the coefficients, plus the offsets.
+takes the numbers of some rows and a cost C, and gives (all rows, pairs) coefficients and (pairs) offsets.
+The decisions of any rows are their kernel with all rows, times the coefficients, plus the offsets.
 """
 
 import numpy as np
-from scipy import linalg
 from sklearn import config_context
 from sklearn.svm import SVC
 
 from ..core.arrays import Indices, Matrix, Vector
 from ..core.inputs import balanced_weights
-from .descent import minimised
-
-ROUNDING = 0.5
-"""The width over which the hinge's corner is rounded, so that L-BFGS can minimise it."""
 
 
 def pair_signs(classes: int) -> Matrix:
@@ -33,7 +28,7 @@ def class_margins(decisions: Matrix, classes: int) -> Matrix:
 
 
 class ExactSolver:
-    """libsvm on the kernel of all rows, every one of which is an anchor."""
+    """libsvm on the kernel of all rows."""
 
     def __init__(self, kernel: Matrix, codes: Indices) -> None:
         self.kernel, self.codes = kernel, codes
@@ -56,52 +51,4 @@ class ExactSolver:
             # For two classes alone, scikit-learn turns the sign round.
             sign = -1 if len(signs) == 2 else 1
             solutions.append((sign * coefficients, sign * machine.intercept_))
-        return solutions
-
-
-class NystromSolver:
-    """The same problem, with the decisions confined to what the kernels of some landmark rows span."""
-
-    def __init__(self, kernel: Matrix, codes: Indices, landmarks: Indices) -> None:
-        self.kernel, self.codes = kernel, codes
-        strengths, axes = linalg.eigh(kernel[landmarks], driver="evd", check_finite=False)
-        kept = strengths > 1e-6 * strengths[-1]
-        self.basis = axes[:, kept] / np.sqrt(strengths[kept])
-        self.features = kernel @ self.basis
-        self.mean = self.features.mean(axis=0)
-        self.features -= self.mean
-
-    def solve(self, rows: Indices, costs: tuple[float, ...]) -> list[tuple[Matrix, Vector]]:
-        codes = self.codes[rows]
-        signs = pair_signs(codes.max() + 1)
-        weights = balanced_weights(codes)
-        # A class's rows meet only the pairs that it is in, so many classes cost no more than they must.
-        parts = [
-            (
-                self.features[rows[codes == code]],
-                np.flatnonzero(own),
-                own[own != 0],
-                weights[codes == code][0],
-            )
-            for code, own in enumerate(signs)
-        ]
-        energies = np.array(
-            [weight * np.r_[np.einsum("ij,ij->j", x, x), len(x)] for x, _, _, weight in parts]
-        )
-        solutions = []
-        for cost in costs:
-
-            def objective(mix: Matrix, cost: float = cost) -> tuple[float, Matrix]:
-                loss, gradient = (mix[:-1] ** 2).sum(dtype=float) / 2, mix.copy()
-                gradient[-1] = 0
-                for features, pairs, own, weight in parts:
-                    short = 1 + ROUNDING / 2 - own * (features @ mix[:-1, pairs] + mix[-1, pairs])
-                    slope = np.clip(short / ROUNDING, 0, 1)
-                    loss += cost * weight * (slope * (short - slope * ROUNDING / 2)).sum(dtype=float)
-                    pull = -float(cost * weight) * own * slope
-                    gradient[:, pairs] += np.vstack([(pull.T @ features).T, pull.sum(axis=0)])
-                return loss, gradient
-
-            mix = minimised(objective, 1 + 0.2 * cost * energies.T @ np.abs(signs), tolerance=1e-4)
-            solutions.append((self.basis @ mix[:-1], mix[-1] - self.mean @ mix[:-1]))
         return solutions

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.arrays import Matrix, Vector
+from ..core.arrays import Matrix
 from .kernel_machine import KernelMachine
 from .kernels import EXACT_ROWS
 
@@ -29,9 +29,9 @@ class SVMClassifier(KernelMachine):
         self.landmarks = landmarks
         self.random_state = random_state
 
-    def _kernel(self, inner: Matrix, lengths: Vector, anchor_lengths: Vector) -> Matrix:
+    def _kernel(self, inner: Matrix, lengths: Matrix, other_lengths: Matrix) -> Matrix:
         inner *= 2
-        inner -= lengths[:, None]
-        inner -= anchor_lengths
+        inner -= lengths
+        inner -= other_lengths
         # The floor keeps out subnormal numbers, on which arithmetic is slow.
         return np.exp(np.clip(inner, -40, 0, out=inner), out=inner)

@@ -1,6 +1,6 @@
 """The support vector machine with a cubic kernel."""
 
-from ..core.arrays import Matrix, Vector
+from ..core.arrays import Matrix
 from .svm import SVMClassifier
 
 
@@ -11,7 +11,7 @@ class CubicSVMClassifier(SVMClassifier):
     The options are those of `SVMClassifier`.
     """
 
-    def _kernel(self, inner: Matrix, lengths: Vector, anchor_lengths: Vector) -> Matrix:
+    def _kernel(self, inner: Matrix, lengths: Matrix, other_lengths: Matrix) -> Matrix:
         inner += 1
         inner *= inner * inner
         return inner
