@@ -99,8 +99,8 @@ def report(name: str, pictures: Iterable[Pixels], groups: Labels) -> None:
     (_, wrong), (missed, right) = pair_confusion_matrix(groups, components)
     sizes = np.bincount(components)
     print(
-        f"{name}: {len(groups):,} images, {(sizes == 1).sum() / len(groups):.1%} alone, largest {sizes.max()}; "
-        f"pairs against groups: recall {right / max(right + missed, 1):.3f}, "
+        f"{name}: {len(groups):,} images, {(sizes == 1).sum() / len(groups):.1%} alone, "
+        f"largest {sizes.max()}; pairs against groups: recall {right / max(right + missed, 1):.3f}, "
         f"precision {right / max(right + wrong, 1):.3f}; {cost} an image"
     )
 

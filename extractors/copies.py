@@ -16,7 +16,7 @@ ASKING_ROWS = 2048
 MOST_THREADS = 4
 """Each holds the index of one block of rows, and more would only wait for the checks."""
 MISSES = 4
-"""A shortlist is given up after this many rows that are no copies. Rows already joined or refused cost nothing."""
+"""A shortlist is given up after this many failed checks. Rows already joined or refused are skipped."""
 
 
 def find_copies(

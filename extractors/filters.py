@@ -178,7 +178,7 @@ def macenko(
     density = cv2.LUT(pixels, -np.log(np.arange(1, 257, dtype=np.float32) / np.float32(background)))
     stride = int(np.ceil((pixels.size / 3 / STAIN_SAMPLE) ** 0.5))
     sample = np.ascontiguousarray(density[::stride, ::stride].reshape(-1, 3).T)
-    tissue = sample.compress(sample.min(axis=0) > threshold, axis=1)
+    tissue = sample.compress(sample.mean(axis=0) > threshold, axis=1)
     if tissue.shape[1] < max(LEAST_TISSUE * sample.shape[1], 16):
         return pixels
     # Stains mix along a plane through zero density, so the moments are not centred.

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..core.arrays import Indices, Matrix, Pixels, Vector
 from .sketch_blobs import band_stack, describe, find_blobs
+from .working_size import resized_to_area
 
 SKETCH_RULES = 1
 """Raise this with any change to the bytes that `sketch` gives."""
@@ -83,12 +84,10 @@ def field(sketches: NDArray[np.uint8], name: str, rows: Indices | slice) -> Matr
 
 def sketch(pixels: Pixels) -> NDArray[np.uint8]:
     """The SKETCH_BYTES bytes by which `find_copies` knows this picture."""
-    height, width = pixels.shape[:2]
-    zoom = SIDE / (height * width) ** 0.5
-    size = [min(max(round(side * zoom), SIDE // 8), SIDE * 8) for side in (width, height)]
-    picture = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    picture = resized_to_area(pixels, SIDE)
+    size = picture.shape[1::-1]
     bands = band_stack(cv2.cvtColor(picture.astype(np.float32), cv2.COLOR_RGB2GRAY))
-    level, place, scale = find_blobs(bands, POINTS, pixel=zoom)
+    level, place, scale = find_blobs(bands, POINTS, pixel=SIDE / (pixels.size / 3) ** 0.5)
 
     record = np.zeros(1, LAYOUT)
     record["palette"], record["size"] = _palette(picture), size
