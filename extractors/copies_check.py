@@ -93,7 +93,7 @@ def weigh(a: Blobs, b: Blobs) -> Evidence | None:
 
 
 def _within(places: Vector, size: Vector) -> Vector:
-    return (np.abs(places.real) < size[0] / 2) & (np.abs(places.imag) < size[1] / 2)
+    return (np.abs(np.real(places)) < size[0] / 2) & (np.abs(np.imag(places)) < size[1] / 2)
 
 
 def _side(
@@ -106,8 +106,8 @@ def _side(
     x, y = (
         (part[kept] - (edge.max() + edge.min()) / 2) / (edge.max() - edge.min() + extra)
         for part, edge, extra in (
-            (places.real, overlap.real, margin[0]),
-            (places.imag, overlap.imag, margin[1]),
+            (np.real(places), np.real(overlap), margin[0]),
+            (np.imag(places), np.imag(overlap), margin[1]),
         )
     )
     return x + 1j * y, matched[kept]

@@ -4,7 +4,7 @@ A sketch is all that the search sees, so it can run again later, or elsewhere, w
 """
 
 from functools import cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -41,6 +41,7 @@ LAYOUT = np.dtype(
     ]
 )
 SKETCH_BYTES = LAYOUT.itemsize
+_FIELDS: Any = LAYOUT.fields
 
 
 class Blobs(NamedTuple):
@@ -77,8 +78,7 @@ class Blobs(NamedTuple):
 
 def field(sketches: NDArray[np.uint8], name: str, rows: Indices | slice) -> Matrix:
     """One flat field of LAYOUT for some rows, without reading the rest of a memory map."""
-    assert LAYOUT.fields
-    kind, start = LAYOUT.fields[name][:2]
+    kind, start = _FIELDS[name][:2]
     return np.ascontiguousarray(sketches[rows, start : start + kind.itemsize]).view(kind.base)
 
 

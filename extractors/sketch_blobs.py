@@ -30,9 +30,9 @@ def band_stack(grey: Matrix) -> Matrix:
 
     bands = np.empty((len(SIGMAS) - 1, *grey.shape), np.float32)
     finer = blur(grey, SIGMAS[0])
-    for band, sigma in zip(bands, np.sqrt(np.diff(SIGMAS**2)), strict=True):
+    for level, sigma in enumerate(np.sqrt(np.diff(SIGMAS**2))):
         coarser = blur(finer, sigma)
-        np.subtract(finer, coarser, out=band)
+        np.subtract(finer, coarser, out=bands[level])
         finer = coarser
     return bands
 

@@ -42,20 +42,22 @@ def _cooccurrence(levels: Matrix, down: int, right: int) -> Matrix:
     return (counts + counts.T) / (2 * counts.sum())
 
 
-def _statistics(shares: Matrix) -> list[float]:
+def _statistics(shares: Matrix) -> Vector:
     """Entropy, homogeneity, contrast, energy, correlation, variance, maximum, inverse difference moment."""
     level, marginal = np.arange(LEVELS), shares.sum(axis=0)
     gap = np.abs(level[:, None] - level)
     variance = marginal @ (level - marginal @ level) ** 2
     contrast = (shares * gap**2).sum()
     seen = shares[shares > 0]
-    return [
-        -seen @ np.log(seen),
-        (shares / (1 + gap)).sum(),
-        contrast,
-        seen @ seen,
-        1 - contrast / (2 * variance) if contrast else 1.0,
-        variance,
-        seen.max(),
-        (shares / (1 + gap**2)).sum(),
-    ]
+    return np.array(
+        [
+            -seen @ np.log(seen),
+            (shares / (1 + gap)).sum(),
+            contrast,
+            seen @ seen,
+            1 - contrast / (2 * variance) if contrast else 1.0,
+            variance,
+            seen.max(),
+            (shares / (1 + gap**2)).sum(),
+        ]
+    )
