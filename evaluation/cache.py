@@ -14,7 +14,7 @@ from safetensors.numpy import load, save
 
 from ..core.arrays import Matrix
 from ..core.cache import digest, digest_of
-from ..core.files import write_whole
+from ..core.files import replacing
 
 FITTING_CODE = ("core", "fusion", "classifiers", "evaluation")
 FITTING_LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "torch", "timm", "skops")
@@ -89,7 +89,8 @@ class Shelf:
         arrays = {name: np.ascontiguousarray(array) for name, array in entry.arrays.items()}
         content = save({**arrays, ABOUT: as_array(json.dumps(entry.about).encode())})
         try:
-            write_whole(self.folder / key, digest(content).encode() + content)
+            with replacing(self.folder / key) as scratch, scratch.open("wb") as file:
+                file.writelines([digest(content).encode(), content])
         except OSError as error:
             logging.getLogger("fusebank").debug("A result was not cached: %s", error)
 

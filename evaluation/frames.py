@@ -15,6 +15,9 @@ from ..store.feature_store import LAST, FeatureStore
 from .cohort import ViewSource
 from .jobs import Sample, ids_digest
 
+LARGE = 2**28
+"""Bytes of training rows past which memory counts for more than the time that sharing saves."""
+
 Value = TypeVar("Value")
 
 
@@ -48,11 +51,28 @@ class Frame:
     views: tuple[ViewSource, ...]
     train: Matrix
     test: Matrix
-    memo: Memo = field(default_factory=Memo)
+    _memos: list[Memo] = field(default_factory=list)
+
+    def next_memo(self) -> Memo:
+        """Where the next fusion finds and keeps shared work.
+
+        A large frame cannot afford all of it. It keeps the first fusion's, which holds the scaled rows, and
+        the latest one's, since related fusions follow each other.
+        """
+        if not (memos := self._memos):
+            memos = [Memo()]
+        elif self.train.nbytes > LARGE:
+            if len(memos) > 1:
+                memos[1].parent = memos[0]
+            memos = [memos[0], Memo(memos[-1])]
+        self._memos = memos
+        return memos[-1]
 
     def only(self, views: tuple[ViewSource, ...]) -> "Frame":
         if views == self.views:
             return self
+        if self.train.nbytes > LARGE:
+            self._memos = []
         spans = _spans(self.views)
         train, test = (
             _joined([rows[:, spans[view.name]] for view in views]) for rows in (self.train, self.test)

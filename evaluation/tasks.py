@@ -18,7 +18,7 @@ from ..core.shared import Memo
 from ..fusion.registry import make_fusion
 from ..store.feature_store import FeatureStore
 from .cache import Entry, Shelf
-from .frames import Frame, Recent, read_frame, read_only
+from .frames import LARGE, Frame, Recent, read_frame, read_only
 from .jobs import Fit, Job, views_key
 from .outcome import OK
 
@@ -71,10 +71,12 @@ def classify(job: Job, text: str) -> Fit:
     if fused.fit.status != OK:
         return fused.fit
     train, test = fused.arrays["train"], fused.arrays["test"]
+    columns = sum(sum(view.blocks) for view in job.frame)
+    memo = Memo() if len(train) * columns * train.itemsize > LARGE else fused.memo
     try:
         classifier = new_classifier(job, text)
-        _, fitting = _timed(fused.memo, lambda: classifier.fit(train, *job.targets))
-        scores, predicting = _timed(fused.memo, lambda: classifier.class_scores(test))
+        _, fitting = _timed(memo, lambda: classifier.fit(train, *job.targets))
+        scores, predicting = _timed(memo, lambda: classifier.class_scores(test))
         if not np.isfinite(scores).all():
             raise ValueError(f"{text} gave scores that are not finite.")
     except Exception as error:  # noqa: BLE001 - whatever a method raises becomes its row's reason
@@ -123,10 +125,11 @@ def _kept_or_fitted(job: Job) -> Fused:
         arrays = {name: read_only(array) for name, array in kept.arrays.items()}
         return Fused(Fit(**kept.about), arrays)
     frame = _frame(job)
+    memo = frame.next_memo()
     try:
         fusion = new_fusion(job)
-        train, fitting = _timed(frame.memo, lambda: fusion.fit_transform(frame.train, *job.targets))
-        test, predicting = _timed(frame.memo, lambda: fusion.transform(frame.test))
+        train, fitting = _timed(memo, lambda: fusion.fit_transform(frame.train, *job.targets))
+        test, predicting = _timed(memo, lambda: fusion.transform(frame.test))
     except Exception as error:  # noqa: BLE001 - as in `classify`
         return Fused(failure(error), {})
     fit = replace(

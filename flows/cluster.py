@@ -17,7 +17,7 @@ from distributed.utils import silence_logging_cmgr
 from ..core.errors import InputError
 
 CONNECT_SECONDS = 5
-ONE_THREAD = dict.fromkeys(
+ONE_THREAD: dict[str, str] = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
 SET_BY_DASK = ("PYTHONHASHSEED", "__DASK_PARENT_PID")
@@ -29,6 +29,10 @@ LOCAL_CONFIG = {
     "distributed.scheduler.work-stealing": False,
     # A worker that is silent because a fit holds the interpreter is busy, not dead.
     "distributed.scheduler.worker-ttl": None,
+    # Watching itself would cost an idle cluster some 7 % of a core.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "60s",
+    "distributed.scheduler.active-memory-manager.start": False,
     "distributed.diagnostics.nvml": False,
     "distributed.diagnostics.computations.max-history": 0,
 }

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 WORKER_BYTES = 400 << 20
-COPIES_OF_FEATURES = 4
+COPIES_OF_FEATURES = 5
 """About how many times over a worker holds the features at its peak."""
 
 
@@ -208,7 +208,7 @@ def _prepare(job: Job, classifiers: list[str]) -> None:
 
 def _check_workers(client: "Client") -> None:
     """Results of other code would be cached under this code's name."""
-    found = client.run(source_version, *FITTING_CODE, on_error="return")
+    found: Any = client.run(source_version, *FITTING_CODE, on_error="return")
     for worker, answer in found.items():
         # A worker that is just leaving does not answer, and will get no work.
         if answer != source_version(*FITTING_CODE) and not isinstance(answer, OSError):

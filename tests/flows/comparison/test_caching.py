@@ -1,10 +1,11 @@
 import os
+import shutil
 
 import numpy as np
 import pytest
 
 from fusebank.core.errors import InputError
-from fusebank.evaluation import cache, jobs, tasks
+from fusebank.evaluation import cache, frames, jobs, tasks
 from fusebank.evaluation.cache import Entry, Shelf
 from fusebank.flows import comparison, results_folder
 from fusebank.fusion.base import Fusion
@@ -51,6 +52,16 @@ def test_other_numbers_labels_seed_or_code_are_fitted_again(inline, monkeypatch)
     for module in (jobs, comparison):
         monkeypatch.setattr(module, "code_version", lambda: "edited")
     assert fits(views, rows) == 4
+
+
+def test_sharing_less_to_save_memory_changes_no_score(inline, monkeypatch):
+    inline.add(*made_up())
+    grid = {"fusions": ["concat", "cca", "ica", "pca"], "classifiers": ["svm", "knn"], "folds": 2}
+    before = inline.compare(**grid).leaderboard
+    shutil.rmtree(inline.store.cache_folder / "results")
+    for module in (frames, tasks):
+        monkeypatch.setattr(module, "LARGE", 0)
+    assert inline.compare(**grid).leaderboard[SCORES].equals(before[SCORES])
 
 
 def test_damaged_entries_are_misses(inline):
