@@ -60,11 +60,9 @@ class LightGBMClassifier(TreeEnsemble):
             "use_missing": False,
             "verbose": -1,
         }
-        # LightGBM takes tiny values for zero, so the rows are brought to a size of about one.
-        unit = float(2.0 ** np.frexp(np.abs(X).max())[1])
-        rows = lightgbm.Dataset(X / unit, codes, weight=balanced_weights(codes))
+        rows = lightgbm.Dataset(X, codes, weight=balanced_weights(codes))
         booster = lightgbm.train(settings, rows, self.n_estimators, keep_training_booster=True)
-        return [_flattened(tree["tree_structure"], unit) for tree in booster.dump_model()["tree_info"]]
+        return [_flattened(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]]
 
     def _logits(self, values: Matrix) -> Matrix:
         classes = len(self.classes_)
@@ -72,7 +70,7 @@ class LightGBMClassifier(TreeEnsemble):
         return np.c_[-sums, sums] / 2 if classes == 2 else sums
 
 
-def _flattened(root: dict[str, Any], unit: float) -> Tree:
+def _flattened(root: dict[str, Any]) -> Tree:
     """One of LightGBM's nested trees, level by level."""
     nodes, children = [root], []
     for node in nodes:
@@ -80,7 +78,7 @@ def _flattened(root: dict[str, Any], unit: float) -> Tree:
         nodes += [node[side] for side in ("left_child", "right_child") if side in node]
     return Tree(
         np.array([node.get("split_feature", 0) for node in nodes]),
-        np.array([node.get("threshold", 0) * unit for node in nodes]),
+        np.array([node.get("threshold", 0) for node in nodes]),
         np.array(children),
         np.array([[node.get("leaf_value", 0)] for node in nodes]),
     )

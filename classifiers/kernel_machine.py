@@ -56,7 +56,7 @@ class KernelMachine(Classifier):
         self.offsets_ = offsets - shifts
 
     def _nystrom(self, X: Matrix, codes: Indices) -> NystromSolver:
-        count = self.landmarks or int(np.clip(8 * X.shape[1], 500, 3000))
+        count = self.landmarks or int(np.clip(8 * X.shape[1], 500, 2500))
         landmarks = sample_rows(codes, count, self.random_state)
         self.approximation_ = f"Nyström features, {len(landmarks):,} landmarks"
         lengths = self.gamma_ * squared_lengths(X)[:, None]

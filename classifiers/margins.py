@@ -10,7 +10,6 @@ from sklearn import config_context
 from sklearn.svm import SVC
 
 from ..core.arrays import Indices, Matrix, Vector
-from ..core.inputs import balanced_weights
 
 
 def pair_signs(classes: int) -> Matrix:
