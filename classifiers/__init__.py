@@ -1,6 +1,9 @@
 """scikit-learn classifiers: `from fusebank.classifiers import SVMClassifier`."""
 
-from .registry import CLASSIFIERS, DEFAULT_CLASSIFIERS, classifier_class, make_classifier
+from ..core.methods import lazy_exports
+from .registry import CLASSIFIERS, DEFAULT_CLASSIFIERS, make_classifier
 
 __all__ = ["CLASSIFIERS", "DEFAULT_CLASSIFIERS", "make_classifier"]
-__getattr__ = classifier_class
+__getattr__ = lazy_exports(
+    __name__, [*CLASSIFIERS.values(), "base:Classifier", "base:ProbabilisticClassifier"]
+)

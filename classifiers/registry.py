@@ -3,7 +3,6 @@
 from typing import Any
 
 from ..core.methods import resolve
-from ..core.registries import class_named
 
 CLASSIFIERS = {
     "svm": "svm:SVMClassifier",
@@ -35,9 +34,3 @@ def make_classifier(text: str, *, seed: int) -> Any:
     """The unfitted classifier for `svm` or `svm(C=3)`."""
     classifier, options = resolve("classifier", text, CLASSIFIERS, PACKAGE)
     return classifier(**{"random_state": seed, **options})
-
-
-def classifier_class(name: str) -> Any:
-    return class_named(
-        name, [*CLASSIFIERS.values(), "base:Classifier", "base:ProbabilisticClassifier"], PACKAGE
-    )

@@ -1,6 +1,7 @@
 """scikit-learn transformers over several views: `from fusebank.fusion import CCA`."""
 
-from .registry import DEFAULT_FUSIONS, FUSIONS, fusion_class, make_fusion
+from ..core.methods import lazy_exports
+from .registry import DEFAULT_FUSIONS, FUSIONS, make_fusion
 
 __all__ = ["DEFAULT_FUSIONS", "FUSIONS", "make_fusion"]
-__getattr__ = fusion_class
+__getattr__ = lazy_exports(__name__, [*FUSIONS.values(), "base:Fusion", "chain:Chain"])

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.methods import resolve, split_chain
-from ..core.registries import class_named
+from ..core.methods import imported, resolve, split_chain
 
 FUSIONS = {
     "concat": "concat:Concat",
@@ -27,8 +26,4 @@ def make_fusion(text: str, *, widths: Sequence[int | Sequence[int]] | None, seed
     for step in split_chain(text):
         fusion, options = resolve("fusion", step, FUSIONS, PACKAGE)
         steps.append(fusion(**{"random_state": seed, **options, "widths": None if steps else widths}))
-    return steps[0] if len(steps) == 1 else fusion_class("Chain")(steps)
-
-
-def fusion_class(name: str) -> Any:
-    return class_named(name, [*FUSIONS.values(), "base:Fusion", "chain:Chain"], PACKAGE)
+    return steps[0] if len(steps) == 1 else imported("chain:Chain", PACKAGE)(steps)
