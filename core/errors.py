@@ -22,6 +22,10 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f'There is no {kind} "{name}". {hint}')
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def some(items: Iterable[object], limit: int = 5) -> str:
     """The first few items for a message, and a count of the rest."""
     texts = [str(item) for item in items]

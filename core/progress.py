@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeAlias
 
-Advance: TypeAlias = Callable[[int], None]
+Advance: TypeAlias = Callable[[int], object]
 Display: TypeAlias = Callable[[str, int], AbstractContextManager[Advance]]
 
 _display: ContextVar[Display | None] = ContextVar("display", default=None)

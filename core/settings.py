@@ -24,6 +24,8 @@ DEFAULT_BACKBONES = ("resnet18", "mobilenetv2_100", "resnet50")
 
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Location = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)]
+Device = Annotated[str | None, Field(description="cpu, mps, cuda or cuda:N (default: the best)")]
+BitDepth = Annotated[int | None, Field(ge=8, le=16, description="bits really used in 16-bit files")]
 
 
 def default_store() -> str:
@@ -124,19 +126,21 @@ class ExtractSettings(SourceSettings, ClusterSettings):
     resize: Literal["stretch", "pad"] = Field(
         default="stretch", description="pad keeps the shape and scale of cut-out cells"
     )
-    bit_depth: int | None = Field(default=None, ge=8, le=16, description="bits really used in 16-bit files")
+    bit_depth: BitDepth = None
     orientations: Literal[1, 4, 8] = Field(
         default=1, description="average features over 4 quarter-turns, or 8 with flips"
     )
     augment: int = Field(default=0, ge=0, le=64, description="augmented training copies of each image")
-    device: str | None = Field(default=None, description="cpu, mps, cuda or cuda:N (default: the best)")
+    device: Device = None
     copies: bool = Field(default=True, description="skip the search for copies of one picture")
     replace: bool = Field(default=False, description="let unrelated images take over the dataset's name")
     dry_run: bool = Field(default=False, description="show classes, groups and files passed over, and stop")
 
 
 class ComparisonOptions(ClusterSettings):
-    views: Names = Field(default=[], description="view to use; V:last is its final layer (default: all)")
+    views: Names = Field(
+        default=[], description="view or glob to use; V:last is its final layer (default: all)"
+    )
     fusions: Names = Field(default=[], description="fusion to try (default: the eight default ones)")
     classifiers: Names = Field(default=[], description="classifier to try (default: the eight default ones)")
     folds: int | None = Field(default=None, ge=2, description="folds (default: 5, or the data's own split)")
@@ -183,7 +187,7 @@ class PredictSettings(SourceSettings, PipelineSettings):
     candidate: str | None = Field(
         default=None, description="FUSION/CLASSIFIER or VIEW/CLASSIFIER to use instead of the winner"
     )
-    device: str | None = ExtractSettings.model_fields["device"]
+    device: Device = None
 
 
 class SegmentSettings(PredictSettings):
@@ -197,6 +201,6 @@ class PretrainSettings(SourceSettings, PipelineSettings):
     size: int = Field(default=96, ge=16, description="side of the training crops in pixels")
     epochs: int = Field(default=30, ge=1, description="passes over the images")
     batch_size: int = Field(default=128, ge=2, description="images a step")
-    bit_depth: int | None = ExtractSettings.model_fields["bit_depth"]
+    bit_depth: BitDepth = None
     seed: int = Field(default=0, ge=0, description="seed of the augmentations and the order of images")
-    device: str | None = ExtractSettings.model_fields["device"]
+    device: Device = None

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ..core.arrays import Indices
-from ..core.errors import some
+from ..core.errors import counted, some
 from ..store.dataset import copy_pairs, file_ids
-from .cohort import Cohort, counted
+from .cohort import Cohort
 
 GIANT_SHARE = 0.1
 GIANT_TIMES_USUAL = 5

@@ -11,9 +11,9 @@ import pandas as pd
 
 from ..core.arrays import Indices
 from ..core.cache import digest_of
-from ..core.errors import InputError, some, unknown_name
-from ..store.dataset import Dataset, Features
-from ..store.feature_store import LAST, FeatureStore
+from ..core.errors import InputError, counted, some, unknown_name
+from ..store.dataset import LAST, Dataset, Features
+from ..store.feature_store import FeatureStore
 from .cache import array_digest
 
 
@@ -100,7 +100,7 @@ def gather(
             f"onto the same classes with --merge-labels NEW=OLD,OLD. {datasets[0].name} has: "
             f"{some(classes, 10)}."
         )
-    names = list(dict.fromkeys(views or datasets[0].views))
+    names = datasets[0].view_names(views or ["*"])
     return Cohort(store, datasets, rows, classes, _sources(store, datasets, parts, names, notes), notes)
 
 
@@ -135,10 +135,6 @@ def _labelled(features: Features, start: int, notes: list[str]) -> pd.DataFrame:
     return rows[~held & ~unlabelled]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _sources(
     store: FeatureStore,
     datasets: list[Dataset],
@@ -147,9 +143,6 @@ def _sources(
     notes: list[str],
 ) -> dict[str, ViewSource]:
     first = datasets[0]
-    for name in names:
-        if name.removesuffix(LAST) not in first.views:
-            raise unknown_name(f"view of {first.name} called", name, first.views)
     entries = {name: first.views[name.removesuffix(LAST)] for name in names}
     for other in datasets[1:]:
         hashes = {entry["hash"] for entry in other.views.values()}

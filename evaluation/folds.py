@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Indices, Vector
-from ..core.errors import InputError, some
+from ..core.errors import InputError, counted, some
 from ..core.settings import ComparisonOptions
 from ..core.splits import grouped_folds, grouped_holdout
-from .cohort import Cohort, counted
+from .cohort import Cohort
 
 DEFAULT_FOLDS = 5
 

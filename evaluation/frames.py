@@ -11,7 +11,8 @@ import pandas as pd
 from ..core.arrays import Matrix
 from ..core.errors import InputError
 from ..core.shared import Memo
-from ..store.feature_store import LAST, FeatureStore
+from ..store.dataset import LAST
+from ..store.feature_store import FeatureStore
 from .cohort import ViewSource
 from .jobs import Sample, ids_digest
 

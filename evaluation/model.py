@@ -13,7 +13,8 @@ import pandas as pd
 from ..core.arrays import Indices, Matrix
 from ..core.cache import digest
 from ..core.errors import InputError, some
-from ..store.feature_store import LAST, FeatureStore
+from ..store.dataset import LAST
+from ..store.feature_store import FeatureStore
 from .calibration import Calibration
 from .candidates import plan_candidates
 from .cohort import Cohort, gather

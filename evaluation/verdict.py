@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..core.errors import some
+from ..core.errors import counted, some
 from .outcome import NO_FUSION
 from .shortcuts import SEES
 
@@ -14,10 +14,6 @@ CLASSES_NAMED = 12
 def percent(share: float) -> str:
     """To one decimal, but never 100 % for less than all."""
     return f"{min(100 * share, 99.9) if share < 1 - 1e-9 else 100:.1f} %"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def headline(summary: Summary) -> list[str]:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ..core.errors import counted
 from ..core.methods import parse_method, split_chain
 from ..evaluation.bootstrap import FOLD_OVERLAP
 from ..evaluation.outcome import NO_FUSION, OK
-from ..evaluation.verdict import counted, percent
+from ..evaluation.verdict import percent
 
 EARLY_STOPPING = ("the number of epochs", "")
 TUNED = {

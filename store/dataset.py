@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.arrays import Indices, Labels, Matrix
-from ..core.errors import InputError
+from ..core.errors import InputError, unknown_name
 
+LAST = ":last"
+"""After a view's name: its final block alone."""
 TEXT = ("id", "path", "label", "group", "split", "mask", "box", "error", "held_out", "copies")
 """Text columns, empty where unknown.
 
@@ -31,6 +34,16 @@ class Dataset:
     """`group_kind`, `synthetic`, and the hashes of the `facts` and `sketch` views."""
     version: str = ""
     parents: tuple[str, ...] = ()
+
+    def view_names(self, asked: Iterable[str]) -> list[str]:
+        """The views that these names or globs mean. Each may end in `:last`."""
+        names = []
+        for text in asked:
+            pattern = text.removesuffix(LAST)
+            if not (found := [name for name in self.views if fnmatchcase(name, pattern)]):
+                raise unknown_name(f"view of {self.name} called", text, self.views)
+            names += [name + text[len(pattern) :] for name in found]
+        return list(dict.fromkeys(names))
 
     def require_overlap(self, ids: Iterable[str]) -> None:
         """Refuse to be followed by rows that are plainly other data."""
@@ -132,7 +145,7 @@ def restricted(rows: pd.DataFrame, keep: Indices) -> pd.DataFrame:
     lost = rows["id"].isin(dropped).to_numpy()
     through_lost = lost[pairs].any(axis=1)
     sets = components(len(rows), pairs[through_lost])
-    first: dict[int, int] = {}
+    first: dict[Any, int] = {}
     bridges = [
         (first.setdefault(sets[row], row), row) for row in np.unique(pairs[through_lost]) if not lost[row]
     ]

@@ -76,9 +76,10 @@ def import_dataset(
     name, notes = name or sources[0].absolute().stem, []
     dataset_folder(name)
     bundle = read_bundle(sources[0]) if len(sources) == 1 else None
+    offered = len(bundle.rows) if bundle else 0
     if bundle is None:
         found = read_foreign(sources, **columns)
-        notes = found.notes
+        notes, offered = found.notes, len(found.rows)
         dataset = store.add_features(
             name, found.views, found.rows, group_kind=found.group_kind, replace=replace
         )
@@ -97,7 +98,7 @@ def import_dataset(
             )
         dataset = _adopt(store, name, bundle, sources[0], replace)
     readable = int((dataset.rows["error"] == "").sum())
-    if left_out := len(bundle.rows if bundle else found.rows) - readable:
+    if left_out := offered - readable:
         notes.append(
             f"{left_out:,} rows were left out, as `fusebank store rm` has removed them from this store."
         )
@@ -118,7 +119,7 @@ def _described(rows: pd.DataFrame) -> pd.DataFrame:
 def _restore(store: FeatureStore, name: str, bundle: Bundle, replace: bool) -> Dataset:
     about, rows = bundle.provenance, _described(bundle.rows)
     given = rows.assign(group=table({"group": bundle.rows.get("given_group", rows["group"])})["group"])
-    # The file's `group` is what people see and edit. Only if it is untouched do the finer given groups return.
+    # The file's `group` is what people edit. Only if it is untouched do the finer given groups return.
     if np.array_equal(merged_groups(given), table(bundle.rows)["group"]):
         rows = given
     parents = store.parents_for(name, rows["id"].tolist(), replace=replace)

@@ -9,18 +9,16 @@ import numpy as np
 
 from ..core.arrays import Matrix
 from ..core.cache import digest, digest_of
-from ..core.errors import DamageError, InputError, some, unknown_name
+from ..core.errors import DamageError, InputError, some
 from ..core.files import safe_name
 from ..core.settings import default_store
-from .dataset import Dataset, Features, merged_groups, table
+from .dataset import LAST, Dataset, Features, merged_groups, table
 from .repair import repair
 from .storage import Storage
 from .tables import commit, read_dataset
 from .tombstones import Tombstones
 from .versions import find_version, heads, overview, read_versions
 from .view import View
-
-LAST = ":last"
 
 
 class FeatureStore:
@@ -66,11 +64,9 @@ class FeatureStore:
         features = Features(
             dataset, rows.assign(given_group=rows["group"], group=merged_groups(rows)), {}, {}, {}
         )
-        wanted = list(dataset.views) if views is None else [views] if isinstance(views, str) else views
-        for asked in wanted:
-            if asked.removesuffix(LAST) not in dataset.views:
-                raise unknown_name(f"view of {dataset.name} called", asked, dataset.views)
-        for asked in wanted:
+        for asked in dataset.view_names(
+            ["*"] if views is None else [views] if isinstance(views, str) else views
+        ):
             entry, last = dataset.views[asked.removesuffix(LAST)], asked.endswith(LAST)
             view = self.view(entry["hash"])
             try:
@@ -112,7 +108,7 @@ class FeatureStore:
         new = first[~view.holds(ids)[first]]
         for start in range(0, len(new), view.segment_rows):
             part = new[start : start + view.segment_rows]
-            view.write([ids[row] for row in part], rows[part])
+            view.write([ids[int(row)] for row in part], rows[part])
         return view
 
     def add_features(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from ..core.errors import DamageError, InputError, some, unknown_name
+from ..core.errors import DamageError, InputError, counted, some, unknown_name
 from .compaction import GRACE_SECONDS, clear_leavings
 from .dataset import components, copy_pairs, file_ids
 from .hashing import FileHashes
@@ -97,7 +97,7 @@ def _named_images(
     gone = files.isin(ids).to_numpy()
     sets = components(len(rows), copy_pairs(rows))
     paths, left = (sorted(set(rows["path"][which])) for which in (gone, np.isin(sets, sets[gone]) & ~gone))
-    return ids, Removal(f"{len(paths):,} image{'s' * (len(paths) != 1)} from every dataset", paths, left)
+    return ids, Removal(f"{counted(len(paths), 'image')} from every dataset", paths, left)
 
 
 def purge(storage: Storage) -> None:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -39,11 +40,9 @@ def segment_problems(view: View, name: str) -> list[str]:
         problems.append(str(error))
     else:
         files = view.storage.files(segment.path)
-        for chunk in [None, *segment.chunks]:
+        for check in [segment.check_metadata, *(partial(segment.read_chunk, n) for n in segment.chunks)]:
             try:
-                segment.check_metadata(cached=False) if chunk is None else segment.read_chunk(
-                    chunk, cached=False
-                )
+                check(cached=False)
             except DamageError as error:
                 problems.append(str(error))
         view.note_state(segment, None if problems else files)
@@ -77,7 +76,7 @@ def repair(view: View, ids: Iterable[str]) -> None:
         places = view.locate(wanted, damage=damage)
         by_segment: dict[str, dict[str, str]] = {}
         for path, mark in view.storage.files(f"{view.path}/segments").items():
-            by_segment.setdefault(path.partition(".zarr/")[0], {})[path] = mark
+            by_segment.setdefault(path.rpartition(".zarr/")[0] + ".zarr", {})[path] = mark
         for segment in [places.segments[number] for number in np.unique(places.segment) if number >= 0]:
             if view.known_sound(segment, by_segment.get(segment.path, {})):
                 continue

@@ -177,7 +177,8 @@ class View:
             cause = f"There is no index for {some(bare, 3)}. " if bare else ""
             causes = [f"{cause}Extract, import or sync again."]
         return DamageError(
-            f"{self.storage.url}/{self.path} has no row for {some(ids, 3)}. {' '.join(sorted(set(causes))[:3])}"
+            f"{self.storage.url}/{self.path} has no row for {some(ids, 3)}. "
+            f"{' '.join(sorted(set(causes))[:3])}"
         )
 
     def write(
