@@ -5,8 +5,11 @@ import json
 import os
 import signal
 import sys
+from _thread import interrupt_main
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from threading import Timer
+from typing import Any
 
 from ..core.errors import InputError
 from ..core.methods import imported
@@ -16,13 +19,14 @@ from .terminal import log_to_stderr, printable, progress_bar
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # Importing torch and Prefect makes millions of lasting objects, which the collector would scan again and again.
+    # Importing torch and Prefect makes millions of lasting objects, which the collector would keep scanning.
     gc.set_threshold(100_000)
     handler, options = parse(arguments)
     as_json = options.pop("json", False)
     # Failures are reported here, once and without a traceback. Prefect's own log still reaches its server.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.unraisablehook = _interrupt_again
     try:
         with log_to_stderr(), showing_progress(progress_bar), redirect_stdout(sys.stderr):
             reply = imported(handler, __package__ or "")(**options)
@@ -33,8 +37,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _failed(f"{cause.rstrip('.')}. Finished work is kept: mend that and run again.", 1, as_json)
     except KeyboardInterrupt:
         return _failed("Stopped. Finished work is kept: run again to go on.", 130, as_json)
-    print(json.dumps(reply.data, default=str) if as_json else printable("\n".join(reply.lines), sys.stdout))
+    text = json.dumps(reply.data, default=str) if as_json else printable("\n".join(reply.lines), sys.stdout)
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return reply.status
+
+
+def _interrupt_again(lost: Any) -> None:
+    """Python drops a Ctrl-C that lands in a destructor, and Dask runs one for every task."""
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        Timer(0.05, interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _failed(message: str, status: int, as_json: bool) -> int:

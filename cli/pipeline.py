@@ -32,7 +32,8 @@ def demo(**options: Any) -> Reply:
     reply = _both(*flows.demo(**options))
     reply.lines.insert(
         0,
-        "The demo's cells are synthetic, drawn into fusebank-demo. Its scores say nothing about real images.\n",
+        "The demo's cells are synthetic, drawn into fusebank-demo. "
+        "Its scores say nothing about real images.\n",
     )
     return reply
 
@@ -54,7 +55,8 @@ def predict(**options: Any) -> Reply:
 def segment(**options: Any) -> Reply:
     result = flows.segment(**options)
     lines = [
-        f"Segmented the {result.segmented:,} of {result.images:,} images classed as abnormal, into {result.out}."
+        f"Segmented the {result.segmented:,} of {result.images:,} images classed as abnormal, "
+        f"into {result.out}."
     ]
     if result.scores:
         scores = ", ".join(f"{name} {value:.3f}" for name, value in result.scores.items())

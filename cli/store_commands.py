@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError, some
+from ..core.errors import InputError, counted, some
 from ..store import compaction, removal, repair
 from ..store import sync as syncing
 from ..store.feature_store import FeatureStore
@@ -13,8 +13,12 @@ from .terminal import Reply
 
 def verify(store: str | None = None) -> Reply:
     found = repair.verify(FeatureStore(store).storage)
-    checked = f"Checked {found.segments:,} segments with {found.rows:,} rows, and {found.versions:,} dataset versions"
-    verdict = f"{checked}: {len(found.problems):,} problems." if found.problems else f"{checked}: all sound."
+    checked = f"Checked {counted(found.segments, 'segment')} and {counted(found.versions, 'dataset version')}"
+    verdict = (
+        f"{checked}: {counted(len(found.problems), 'problem')}."
+        if found.problems
+        else f"{checked}: all sound."
+    )
     return Reply(
         {"ok": not found.problems} | asdict(found), [*found.problems, verdict], int(bool(found.problems))
     )
@@ -27,7 +31,8 @@ def compact(store: str | None = None, grace: float = compaction.GRACE_SECONDS) -
     removal.purge(storage)
     done = compaction.compact(storage, grace=grace)
     lines = [
-        f"Merged {done.merged:,} segments into {done.written:,}. Deleted {done.deleted:,} replaced segments and {done.leavings:,} leavings."
+        f"Merged {done.merged:,} segments into {done.written:,}. "
+        f"Deleted {done.deleted:,} replaced segments and {done.leavings:,} leavings."
     ]
     if done.waiting:
         lines.append(
@@ -48,7 +53,8 @@ def sync(source: str, target: str, dataset: str | None = None, store: str | None
     there = FeatureStore(target)
     done = syncing.sync(FeatureStore(source).storage, there.storage, dataset)
     lines = [
-        f"Copied {done.rows:,} feature rows, {done.versions:,} dataset versions and {done.removals:,} removals."
+        f"Copied {done.rows:,} feature rows, "
+        f"{done.versions:,} dataset versions and {done.removals:,} removals."
     ]
     if there.storage.exists and (forked := {entry["name"] for entry in there.ls() if entry["heads"] > 1}):
         lines.append(

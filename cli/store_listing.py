@@ -38,7 +38,8 @@ def ls(store: str | None = None, name: str | None = None) -> Reply:
     )
     for forked, count in {entry["name"]: entry["heads"] for entry in entries if entry["heads"] > 1}.items():
         lines.append(
-            f"{forked} has {count} versions side by side. Name one as {forked}@VERSION, or extract again to follow them."
+            f"{forked} has {count} versions side by side. Name one as {forked}@VERSION, "
+            "or extract again to follow them."
         )
     return Reply({"store": storage.url, "datasets": entries}, lines)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TextIO
 from ..core.progress import Advance
 
 BAR = "{desc}: {percentage:3.0f}% |{bar}| {n_fmt}/{total_fmt}, {remaining} left"
-LOG_LINE = "{desc}: {n_fmt}/{total_fmt}, {remaining} left\n"
+LOG_LINE = "{desc}: {n_fmt}/{total_fmt}, {remaining} left"
 
 
 class Reply(NamedTuple):
@@ -44,19 +44,24 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     ]
 
 
+class _Lines:
+    """Takes what would be drawn over and over, and prints each state as a line."""
+
+    def write(self, text: str) -> None:
+        if text.strip():
+            print(text.strip(), file=sys.stderr)
+
+
 @contextmanager
 def progress_bar(description: str, total: int) -> Iterator[Advance]:
     """A bar in a terminal, and an occasional line in a log file."""
     from tqdm import tqdm
 
-    live = sys.stderr.isatty()
-    pace = (
-        {"delay": 0.5, "bar_format": BAR} if live else {"delay": 2, "mininterval": 15, "bar_format": LOG_LINE}
-    )
-    with tqdm(
-        desc=description, total=total, leave=False, smoothing=0.05, maxinterval=60, miniters=1, **pace
-    ) as bar:
-        yield lambda steps: bar.update(steps) and None
+    pace: dict[str, Any] = {"delay": 0.5, "bar_format": BAR}
+    if not sys.stderr.isatty():
+        pace = {"delay": 3, "mininterval": 15, "maxinterval": 60, "bar_format": LOG_LINE, "file": _Lines()}
+    with tqdm(desc=description, total=total, leave=False, smoothing=0.05, miniters=1, **pace) as bar:
+        yield bar.update
 
 
 class _Printable(logging.Formatter):

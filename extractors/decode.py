@@ -38,6 +38,8 @@ class Picture:
     """RGB and upright."""
     facts: dict[str, float]
     """`bytes_per_pixel`, and the means of a JPEG's quantisation tables as `jpeg_luma` and `jpeg_chroma`."""
+    deep: bool = False
+    """Whether the file has more than 8 bits."""
     looks_underexposed: bool = False
     """Whether it has more than 8 bits and is nearly black at the depth that it declares."""
 
@@ -74,7 +76,7 @@ def decode(data: bytes, *, bit_depth: int | None = None) -> Picture:
         "jpeg_luma": luma,
         "jpeg_chroma": chroma,
     }
-    return Picture(image if turn is None else image.transpose(turn), facts, dark)
+    return Picture(image if turn is None else image.transpose(turn), facts, header.bits > 8, dark)
 
 
 def _check_whole(data: bytes, kind: str, *, start: int) -> None:

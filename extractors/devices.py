@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -25,7 +26,8 @@ def choose_devices(wanted: str | None) -> list[torch.device]:
 @contextmanager
 def extraction_settings() -> Iterator[None]:
     """True fp32 on NVIDIA cards, so that they and a laptop fill the same view. Put back afterwards."""
-    backends = (torch.backends.cudnn.conv, torch.backends.cuda.matmul)
+    cudnn: Any = torch.backends.cudnn
+    backends = (cudnn.conv, torch.backends.cuda.matmul)
     before, threads = [backend.fp32_precision for backend in backends], torch.get_num_threads()
     for backend in backends:
         backend.fp32_precision = "ieee"

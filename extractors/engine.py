@@ -227,5 +227,5 @@ def _facts(picture: Picture, image: Image.Image) -> Vector:
     counts = np.reshape(image.histogram(), (3, 256))
     red, green, blue = counts @ np.arange(256) / (image.width * image.height)
     known = {"width": image.width, "height": image.height, "red": red, "green": green, "blue": blue}
-    known |= picture.facts | {"deep": picture.looks_underexposed, "dark": picture.looks_underexposed}
+    known |= picture.facts | {"deep": picture.deep, "dark": picture.looks_underexposed}
     return np.array([known[name] for name in FACT_COLUMNS], np.float32)

@@ -45,8 +45,21 @@ def identified(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(id=pd.array(ids, "str"), error=pd.array(errors, "str"))
 
 
+def with_failures(rows: pd.DataFrame, failed: dict[str, str]) -> pd.DataFrame:
+    errors = [
+        failed.get(id, error) for id, error in zip(rows["id"].tolist(), rows["error"].tolist(), strict=True)
+    ]
+    return rows.assign(error=pd.array(errors, "str"))
+
+
+def unreadable(rows: pd.DataFrame) -> list[str]:
+    """Each failed row's path with the reason, for a message."""
+    bad = rows[rows["error"] != ""]
+    return (bad["path"] + " (" + bad["error"] + ")").tolist()
+
+
 def jobs_for(rows: pd.DataFrame, lacking: Indices) -> list[Job]:
-    """The work for identified rows, given which of the (rows, plans) are lacking. Equal bytes are done once."""
+    """The work for identified rows, given which (rows, plans) are lacking. Equal bytes are done once."""
     chosen = lacking.any(axis=1) & (rows["id"] != "").to_numpy() & ~rows["id"].duplicated().to_numpy()
     todo, jobs, needs = rows[chosen], {}, {}
     for file, file_id, id, box, lacks in zip(

@@ -78,14 +78,14 @@ class ViewSpec:
 
     @property
     def name(self) -> str:
-        parts = [self.backbone.name, *(text.replace(" ", "") for text in self.filters)]
+        parts: list[Any] = [self.backbone.name, *(text.replace(" ", "") for text in self.filters)]
         parts += [self.precision != "fp32" and self.backbone.model != TEXTURE and self.precision]
         parts += [self.resize == "pad" and "pad", self.orientations > 1 and f"turns{self.orientations}"]
         return safe_name("+".join(safe_name(part) for part in parts if part))
 
     def stored(self) -> dict[str, Any]:
         """As a dataset records it: a weights file by its name and hash, never by its path."""
-        record = asdict(self) | {"filters": list(self.filters)}
+        record: dict[str, Any] = asdict(self) | {"filters": list(self.filters)}
         if file := self.backbone.file:
             record["backbone"] |= {"weights": PurePath(file).name, "weights_id": file_id(file)}
         return record
@@ -106,7 +106,8 @@ def file_id(file: str) -> str:
     (found,) = FileHashes().of([file])
     if isinstance(found, OSError):
         raise InputError(
-            f"The weights file {file} cannot be read ({found.strerror}). Put it there, or name it with --backbone."
+            f"The weights file {file} cannot be read ({found.strerror}). Put it there, "
+            "or name it with --backbone."
         )
     return found
 
@@ -114,8 +115,10 @@ def file_id(file: str) -> str:
 def view_specs(
     settings: ExtractSettings, existing: dict[str, dict[str, Any]], *, fresh: bool
 ) -> dict[str, ViewSpec]:
-    """The views to fill, by name: the named backbones, or else those that the dataset has, or the defaults."""
-    options = {name: getattr(settings, name) for name in VIEW_OPTIONS} | {"filters": tuple(settings.filters)}
+    """The views to fill, by name: the named backbones, or else the dataset's own, or the defaults."""
+    options: dict[str, Any] = {name: getattr(settings, name) for name in VIEW_OPTIONS} | {
+        "filters": tuple(settings.filters)
+    }
     if (
         settings.backbones
         or not existing

@@ -1,4 +1,4 @@
-"""What Python programs and the command line call. Keywords are the settings, as flags and recipes name them."""
+"""What Python programs and the command line call. Keywords are the settings."""
 
 import os
 from pathlib import Path
@@ -15,7 +15,7 @@ from ..core.settings import (
     ScheduleSettings,
     SegmentSettings,
 )
-from .jobs import perform
+from .jobs import check_request, perform
 from .recipes import recipe_settings
 
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ def schedule(data: Place, *, recipe: Place | None = None, **options: Any) -> Non
 
 
 def _started(job: str, settings: PipelineSettings) -> Any:
+    check_request(settings)
     if not settings.track or getattr(settings, "dry_run", False):
         return perform(job, settings)
     from .tracking import tracked

@@ -83,7 +83,8 @@ def copy_notes(dataset: Dataset) -> list[str]:
     sets = rows.assign(set=components(len(rows), pairs))[lambda frame: frame["set"].duplicated(keep=False)]
     sizes = sets["set"].value_counts()
     notes = [
-        f"{len(sets):,} images are copies of {len(sizes):,} pictures. Folds keep each picture's copies together."
+        f"{len(sets):,} images are copies of {len(sizes):,} pictures. "
+        "Folds keep each picture's copies together."
     ]
     labelled = sets[sets["label"] != ""].drop_duplicates(["set", "label"])
     mixed = labelled[labelled["set"].duplicated(keep=False)].groupby("set")
@@ -92,6 +93,7 @@ def copy_notes(dataset: Dataset) -> list[str]:
     if sizes.iloc[0] > max(GIANT_ROWS, GIANT_SHARE * len(rows)):
         giant = sets["path"][sets["set"] == sizes.index[0]]
         notes.append(
-            f"One giant group holds {len(giant):,} copies: {some(giant, 3)}. If they are not, pass --no-copies --replace."
+            f"One giant group holds {len(giant):,} copies: {some(giant, 3)}. If they are not, "
+            "pass --no-copies --replace."
         )
     return notes

@@ -20,7 +20,7 @@ def draw_demo(folder: Path) -> None:
     random = np.random.default_rng(0)
     for grade, label in enumerate(CLASSES):
         for patient in range(PATIENTS):
-            # A patient's cells share a stain and a severity, as real ones do. That is what groups guard against.
+            # A patient's cells share a stain and a severity, as real ones do.
             stain, severity = random.uniform(size=3), grade + random.normal(0, 0.17)
             own = folder / label / f"patient-{grade * PATIENTS + patient + 1:02}"
             own.mkdir(parents=True, exist_ok=True)

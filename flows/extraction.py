@@ -11,7 +11,7 @@ from ..core.errors import InputError, some
 from ..core.progress import progress
 from ..core.settings import ExtractSettings
 from ..extractors.engine import Engine, Job
-from ..extractors.filling import check_exposure, fill, identified, jobs_for
+from ..extractors.filling import check_exposure, fill, identified, jobs_for, unreadable, with_failures
 from ..extractors.plans import Models, facts_plan, sketch_plan
 from ..extractors.specs import view_specs
 from ..store.dataset import FACTS, Dataset, file_ids, table
@@ -75,13 +75,10 @@ def extract_dataset(settings: ExtractSettings) -> Extraction:
         settings,
     )
     del models
-    rows["error"] = rows["id"].map(failed).fillna(rows["error"])
+    rows = with_failures(rows, failed)
     readable = (rows["error"] == "").to_numpy()
     if not readable.any():
-        reasons = some(
-            (f"{path} ({error})" for path, error in zip(rows["path"], rows["error"], strict=True)), 3
-        )
-        raise InputError(f"No image in {settings.data} could be used: {reasons}.")
+        raise InputError(f"No image in {settings.data} could be used: {some(unreadable(rows), 3)}.")
 
     facts = views[0].read(rows["id"][readable])
     check_exposure(facts)
@@ -100,9 +97,7 @@ def extract_dataset(settings: ExtractSettings) -> Extraction:
 
     listing.notes += _changes(before, dataset) + copy_notes(dataset)
     result = Extraction(name, dataset.version, views=list(entries), seconds=time.perf_counter() - started)
-    result.computed = rows["file"][
-        lacking.any(axis=1) & ~rows["file"].isin(rows["file"][~readable])
-    ].nunique()
+    result.computed = len(set(rows["file"][np.any(lacking, axis=1)]) - set(rows["file"][~readable]))
     result = _summary(result, listing, rows)
     return replace(result, cached=result.images - result.computed - result.failed)
 
@@ -138,14 +133,16 @@ def _changes(before: Dataset | None, after: Dataset) -> list[str]:
         )
     if views := [view for view in before.views if view not in after.views]:
         notes.append(
-            f"{after.name} no longer lists {some(views)}. The features stay in the store: name them again to use them."
+            f"{after.name} no longer lists {some(views)}. The features stay in the store: "
+            "name them again to use them."
         )
     gone = before.rows["path"][
         ~before.rows["id"].isin(after.rows["id"]) & ~before.rows["path"].isin(after.rows["path"])
     ]
     if len(gone):
         notes.append(
-            f"{len(gone):,} rows of the last version are no longer in the data, such as {gone.iloc[0]}. {kept}"
+            f"{len(gone):,} rows of the last version are no longer in the data, such as {gone.iloc[0]}. "
+            f"{kept}"
         )
     if before.about.get("group_kind") and not after.about["group_kind"]:
         notes.append(f"The last version of {after.name} had groups, and this data gives none.")

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..core.errors import InputError
 from ..core.files import safe_name
 from ..core.settings import ExtractSettings, ScheduleSettings, flag
 from ..store.dataset import Dataset
@@ -52,8 +53,19 @@ def take_in(
         )
         listing.notes.append(f"Grouped as before, by {flags}. Pass --replace to start afresh.")
     if isinstance(settings, ScheduleSettings):
+        _require_mounted(listing, before)
         _leave_unsettled(listing, settings.settle)
     return settings, listing
+
+
+def _require_mounted(listing: Listing, before: Dataset | None) -> None:
+    """A dropped mount below the data leaves an empty folder, which must not pass for deleted images."""
+    for folder in listing.passed_over.get("empty folder", []):
+        if before and (count := before.rows["path"].str.startswith(folder).sum()):
+            raise InputError(
+                f"{listing.root / folder} held {count:,} images and is now empty. Is its drive mounted? "
+                "If they were deleted on purpose, delete the folder too."
+            )
 
 
 def _leave_unsettled(listing: Listing, seconds: float) -> None:

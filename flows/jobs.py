@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..core.errors import InputError
 from ..core.methods import imported
-from ..core.settings import ComparisonOptions, RunSettings
+from ..core.settings import CompareSettings, ComparisonOptions, RunSettings, Settings, SourceSettings
+from ..store.storage import Storage
+from ..store.versions import find_version
 
 STEPS = {
     "extract": "extraction:extract_dataset",
@@ -19,8 +22,14 @@ def step(name: str, settings: Any) -> Any:
     return imported(STEPS[name], __package__ or "")(settings)
 
 
-def check_names(settings: object) -> None:
-    """Catch a mistyped fusion or classifier before the extraction, not after it."""
+def check_request(settings: Settings) -> None:
+    """Catch the cheap mistakes before Prefect starts, and a mistyped method before the extraction."""
+    if isinstance(settings, SourceSettings) and not settings.data.exists():
+        raise InputError(
+            f"{settings.data} does not exist. Check the spelling, and that its drive is mounted."
+        )
+    if isinstance(settings, CompareSettings):
+        find_version(Storage(settings.store), settings.name)
     if isinstance(settings, ComparisonOptions) and (settings.fusions or settings.classifiers):
         from .comparison import check_methods
 
@@ -30,7 +39,6 @@ def check_names(settings: object) -> None:
 def perform(job: str, settings: Any, step: Callable[[str, Any], Any] = step) -> Any:
     if not isinstance(settings, RunSettings):
         return step(job, settings)
-    check_names(settings)
     extraction = step("extract", settings)
     if not extraction.version or not getattr(settings, "compare", True):
         return extraction, None

@@ -15,7 +15,7 @@ from ..core.settings import PredictSettings
 from ..evaluation.model import SavedModel, load_model, refit_candidate
 from ..evaluation.spreadsheet import write_csv
 from ..extractors.engine import Engine
-from ..extractors.filling import check_exposure, identified, jobs_for
+from ..extractors.filling import check_exposure, identified, jobs_for, unreadable, with_failures
 from ..extractors.plans import Models, Plan, facts_plan
 from ..extractors.specs import ViewSpec
 from ..store.feature_store import FeatureStore
@@ -68,11 +68,9 @@ def classify(
         )
     rows = identified(listing.rows)
     features, failed, computed = _features(model, rows, settings)
-    rows["error"] = rows["id"].map(failed).fillna(rows["error"])
+    rows = with_failures(rows, failed)
     good = (rows["error"] == "").to_numpy()
-    problems = [
-        f"{path} ({error})" for path, error in zip(rows["path"][~good], rows["error"][~good], strict=True)
-    ]
+    problems = unreadable(rows)
     if not good.any():
         raise InputError(f"No image in {settings.data} could be used: {some(problems, 3)}.")
     predicted = model.predict({name: matrix[good] for name, matrix in features.items()})
@@ -83,8 +81,10 @@ def classify(
     notes += [f"Passed over, {reason}: {len(paths):,}." for reason, paths in listing.passed_over.items()]
     if len(strange := rows["path"][rows["unfamiliar"].fillna(False)]):
         notes.append(
-            f"{len(strange):,} of {good.sum():,} images are far from the training data, such as {some(strange, 3)}. "
-            "Do not trust their predictions. Are they of another kind, such as whole fields for a model of cells?"
+            f"{len(strange):,} of {good.sum():,} images are far from the training data, "
+            f"such as {some(strange, 3)}. "
+            "Do not trust their predictions. Are they of another kind, "
+            "such as whole fields for a model of cells?"
         )
     return rows, computed, notes
 

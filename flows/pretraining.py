@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from safetensors.torch import save
 
 from ..core.errors import InputError, some
@@ -17,7 +18,7 @@ from ..core.settings import PretrainSettings
 from ..extractors.decode import UnreadableImage, region, resized
 from ..extractors.devices import choose_devices
 from ..extractors.engine import read_picture
-from ..extractors.filling import DEPTH_CURE, identified, jobs_for
+from ..extractors.filling import DEPTH_CURE, identified, jobs_for, unreadable
 from ..extractors.models import TORCHVISION, load_model
 from ..extractors.pretraining import pretrain_encoder
 from ..extractors.specs import TEXTURE, BackboneSpec
@@ -48,7 +49,8 @@ def pretrain_weights(settings: PretrainSettings) -> Pretraining:
         images = np.memmap(scratch, np.uint8, "w+", shape=(len(rows), side, side, 3))
         seen, problems = _decode_into(images, rows, settings.bit_depth)
         options = settings.model_dump(include={"size", "epochs", "batch_size", "seed"})
-        with progress("Pretraining", settings.epochs) as advance:
+        with progress("Pretraining", settings.epochs) as advance, torch.random.fork_rng(devices=[]):
+            torch.manual_seed(settings.seed)  # An encoder's dropout draws from torch's own generator.
             encoder = model.module.requires_grad_(True)
             curves = pretrain_encoder(
                 encoder,
@@ -73,7 +75,7 @@ def pretrain_weights(settings: PretrainSettings) -> Pretraining:
 
 def _decode_into(images: Any, rows: pd.DataFrame, bit_depth: int | None) -> tuple[list[str], list[str]]:
     """Fill `images` from the start. Gives the ids that went in, and the files that could not."""
-    problems = [f"{path} ({error})" for path, error in zip(rows["path"], rows["error"], strict=True) if error]
+    problems = unreadable(rows)
     seen, dark, jobs = [], 0, jobs_for(rows, np.ones((len(rows), 1), bool))
     with progress("Decoding", len(jobs)) as advance:
         for job in jobs:

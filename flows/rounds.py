@@ -13,7 +13,7 @@ from ..evaluation.cohort import Cohort
 from ..evaluation.folds import Design
 from ..evaluation.metrics import balanced_accuracy
 from ..evaluation.outcome import NO_FUSION, OK, Candidate, Outcome, Result, Round
-from ..store.feature_store import LAST
+from ..store.dataset import LAST
 from .grid import Grid
 
 NOT_RECORDED = {"store", "out", "scheduler", "workers", "track"}

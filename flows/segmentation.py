@@ -20,9 +20,9 @@ from ..extractors.decode import UnreadableImage, region
 from ..extractors.engine import read_picture
 from ..extractors.segmentation import mask_scores, overlay, segment
 from ..store.sources import list_source
+from ..store.walk import OUTPUT_MARKER
 from .prediction import bit_depth_of, chosen_model, classify
 
-MARKER = ".fusebank-output"
 KINDS = ("masks", "overlays")
 
 
@@ -41,7 +41,7 @@ def segment_images(settings: SegmentSettings) -> Segmentation:
     out, model = settings.out or Path("segmentation"), chosen_model(settings)
     if (
         out.exists()
-        and not (out / MARKER).exists()
+        and not (out / OUTPUT_MARKER).exists()
         and (out.is_file() or any((out / kind).exists() for kind in KINDS))
     ):
         raise InputError(f"{out} holds files that fusebank did not write. Give another --out.")
@@ -49,7 +49,7 @@ def segment_images(settings: SegmentSettings) -> Segmentation:
     listing = list_source(settings, skip=[settings.results, out])
     rows, _, notes = classify(model, listing, settings)
     abnormal = rows[(rows["error"] == "") & ~rows["prediction"].isin(normal)]
-    write_whole(out / MARKER, b"")
+    write_whole(out / OUTPUT_MARKER, b"")
     for kind in KINDS:
         for stale in (out / kind).glob("*.png"):
             stale.unlink()
@@ -81,7 +81,8 @@ def _normal_classes(patterns: list[str], classes: list[str]) -> list[str]:
         ]
         if not matches:
             raise InputError(
-                f'No class matches "{pattern}". Name the normal ones with --normal, from: {some(classes, 20)}.'
+                f'No class matches "{pattern}". Name the normal ones with --normal, from: '
+                f"{some(classes, 20)}."
             )
         normal += matches
     return normal
@@ -108,6 +109,7 @@ def _segment_one(row: pd.Series, root: Path, out: Path, name: str, bit_depth: in
     if truth.size != image.size:
         raise UnreadableImage(f"the mask is {truth.width} × {truth.height}, and the image is not")
     # Masks come as 0 and 1 or 0 and 255, sometimes with JPEG noise.
-    marked = Image.fromarray(np.asarray(truth) > np.max(truth) // 2)
-    box = tuple(map(int, row["box"].split(","))) if row["box"] else None
+    levels = np.asarray(truth)
+    marked = Image.fromarray(levels > levels.max() // 2)
+    box: Any = tuple(map(int, row["box"].split(","))) if row["box"] else None
     return result | mask_scores(mask, np.asarray(marked.crop(box)))

@@ -4,20 +4,22 @@ from . import prefect_setup  # noqa: F401
 
 # isort: split
 import contextlib
+from collections.abc import Iterator
 from errno import ENOSPC, EROFS
 from typing import Any
 
-from filelock import FileLock
 from prefect import flow, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.orchestration import get_client
-from prefect.settings import get_current_settings
+from prefect.context import FlowRunContext
+from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
 from ..core import settings as models
 from ..core.errors import InputError
 from .artifacts import artifact
-from .jobs import check_names, perform, step
+from .jobs import perform, step
+from .prefect_server import local_server
 
 RETRY_SECONDS = [5.0, 30.0]
 
@@ -97,24 +99,25 @@ def parameters(settings: models.Settings) -> dict[str, Any]:
     return settings.model_dump(mode="json", exclude_unset=True) | {"store": settings.store}
 
 
-def starting_lock() -> FileLock:
-    """Two servers that start at once would both build the same database."""
-    home = get_current_settings().home
-    home.mkdir(parents=True, exist_ok=True)
-    return FileLock(home / "fusebank-start.lock")
-
-
-def require_server() -> None:
-    """Check the team's server, or start the embedded one."""
-    with starting_lock(), get_client(sync_client=True) as client:
+@contextlib.contextmanager
+def connected(*, full: bool = False) -> Iterator[str]:
+    """Use the team's server where one is set up, or else one on loopback. Gives its web address."""
+    current = get_current_settings()
+    if not current.api.url:
+        address = local_server(current.home, full=full)
+        with temporary_settings({PREFECT_API_URL: f"{address}/api"}):
+            yield address
+        return
+    with get_client(sync_client=True) as client:
         if problem := client.api_healthcheck():
             raise InputError(
                 f"The Prefect server at {client.api_url} does not answer ({problem}). "
                 "Start it, unset PREFECT_API_URL, or pass --no-track."
             )
+    yield current.ui_url or ""
 
 
 def tracked(job: str, settings: models.Settings) -> Any:
-    check_names(settings)
-    require_server()
-    return FLOWS[job](parameters(settings))
+    # Within somebody's own flow, this one is a subflow on whatever server that has.
+    with contextlib.nullcontext() if FlowRunContext.get() else connected():
+        return FLOWS[job](parameters(settings))
