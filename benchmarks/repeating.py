@@ -1,0 +1,30 @@
+"""What a repeated comparison costs, and one with a classifier added, beside the first."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.commands import fusebank, scratch
+from fusebank.classifiers.registry import DEFAULT_CLASSIFIERS
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--group-pattern", default="")
+    arguments = parser.parse_args(argv)
+    with scratch() as folder:
+        fusebank("extract", arguments.data, "--name", "data", "--group-pattern", arguments.group_pattern)
+        command = ("compare", "data", "--out", folder / "results")
+        first, again = fusebank(*command), fusebank(*command)
+        print(f"first: {first.seconds:.1f} s, cores {first.busy:.0%} busy, {first.gigabytes:.1f} GB")
+        print(f"again: {again.seconds:.1f} s, {again.seconds / first.seconds:.1%} of the first")
+        for added in ("svm(C=10)", "extra-trees(random_state=1)"):
+            took = fusebank(
+                *command, *(f"--classifier={name}" for name in (*DEFAULT_CLASSIFIERS, added))
+            ).seconds
+            print(f"adding {added}: {took:.1f} s, {took / first.seconds:.0%} of the first")
+
+
+if __name__ == "__main__":
+    main()
