@@ -15,12 +15,13 @@ from .nystrom import NystromSolver
 
 COSTS = (1.0, 10.0)
 INNER_FOLDS = 3
+PRIOR_ROWS = 10
 
 
 class KernelMachine(Classifier):
     """One machine for each pair of classes. A class's score is its worst margin against another.
 
-    With no `C`, grouped inner folds choose it, and move each pair's boundary midway between the two
+    With no `C`, grouped inner folds choose it, and move each pair's boundary towards the middle of the two
     classes' held-out rows. Class weights alone cannot do that: with many columns no training row is
     misclassified, yet new rows of the rarer class fall on the wrong side.
     """
@@ -97,8 +98,9 @@ def _tuned(
     in_pair, members = np.abs(pair_signs(classes)), np.eye(classes)[codes]
     counts = members.sum(axis=0)
     means = members.T @ decisions / np.maximum(counts, 1)[:, None]
-    # A class that could not be held out says nothing about its boundaries.
-    shifts = (means * in_pair).sum(axis=1) / 2 * ((counts == 0) @ in_pair == 0)
+    # A few held-out rows place a boundary badly, so it moves only as far as their number warrants.
+    noise = PRIOR_ROWS / np.maximum(counts, 1e-9) @ in_pair
+    shifts = (means * in_pair).sum(axis=1) / 2 / (1 + noise)
     predicted = [class_margins(each, classes).argmax(axis=1) for each in decisions - shifts[:, None]]
     best = int(np.argmax((predicted == codes) @ balanced_weights(codes)))
     return COSTS[best], shifts[best]

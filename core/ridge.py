@@ -17,6 +17,7 @@ from .spectrum import Spectrum, spectrum
 
 RIDGES = (10, 3, 1, 0.3, 0.1, 0.03, 0.01)
 """Penalties to try, in units of the rows' mean squared length."""
+PRIOR_ROWS = 30
 BATCH = 2**22
 """Numbers gathered at a time from the left singular vectors."""
 
@@ -39,14 +40,20 @@ def discriminant(X: Matrix, codes: Indices, groups: Indices, ridge: float | None
     ridges = np.array(RIDGES if ridge is None else [ridge], float)
     penalties = ridges * (axes.strengths**2).sum() / len(X)
     held = held_out_outputs(axes, targets, groups, penalties)
-    rules = [_gaussian_rule(outputs, codes) for outputs in held]
+    projected = axes.left.T @ (targets - targets.mean(axis=0)).astype(np.float32)
+    fits = _kept(axes, penalties)[:, :, None] * projected
+    fitted_means = projected.T @ fits / targets.sum(axis=0)[:, None]
+    rules = [_gaussian_rule(outputs, means, codes) for outputs, means in zip(held, fitted_means, strict=True)]
     logits = [outputs @ mix + offsets for outputs, (mix, offsets) in zip(held, rules, strict=True)]
     weights = balanced_weights(codes)
     best = int(np.argmin([-weights @ (log_softmax(each, axis=1) * targets).sum(axis=1) for each in logits]))
     mix, offsets = rules[best]
-    kept = axes.strengths**2 / (axes.strengths**2 + penalties[best])
-    fitted = kept[:, None] * (axes.left.T @ (targets - targets.mean(axis=0)).astype(np.float32))
-    return Discriminant(axes.directions(fitted @ mix), offsets, logits[best], float(ridges[best]))
+    return Discriminant(axes.directions(fits[best] @ mix), offsets, logits[best], float(ridges[best]))
+
+
+def _kept(axes: Spectrum, penalties: Vector) -> Matrix:
+    """(penalties, rank): how much of each axis ridge regression keeps."""
+    return (axes.strengths**2 / (axes.strengths**2 + penalties[:, None])).astype(np.float32)
 
 
 def held_out_outputs(axes: Spectrum, targets: Matrix, groups: Indices, penalties: Vector) -> Matrix:
@@ -56,7 +63,7 @@ def held_out_outputs(axes: Spectrum, targets: Matrix, groups: Indices, penalties
     so give it away. A group that holds the whole of a class cannot be left out and keeps its fitted values.
     """
     rows = len(targets)
-    kept = (axes.strengths**2 / (axes.strengths**2 + penalties[:, None])).astype(np.float32)
+    kept = _kept(axes, penalties)
     deviations = targets - targets.mean(axis=0)
     projected = axes.left.T @ deviations.astype(np.float32)
     outputs = np.stack([axes.left @ (share[:, None] * projected) for share in kept]).astype(float)
@@ -92,15 +99,21 @@ def _inflated(root: Matrix, residuals: Matrix) -> Matrix:
     return residuals + root @ np.linalg.solve(np.eye(rank) - root.mT @ root, root.mT @ residuals)
 
 
-def _gaussian_rule(outputs: Matrix, codes: Indices) -> tuple[Matrix, Vector]:
-    """The linear map to logits for Gaussian classes with one covariance and equal priors."""
+def _gaussian_rule(outputs: Matrix, fitted_means: Matrix, codes: Indices) -> tuple[Matrix, Vector]:
+    """The linear map to logits for Gaussian classes with one covariance and equal priors.
+
+    A few held-out rows place a class badly, so its mean is drawn towards that of its fitted values, scaled
+    down as much as the held-out means of all classes are.
+    """
     rows, classes = outputs.shape
-    members = np.eye(classes)[codes]
-    means = members.T @ outputs / members.sum(axis=0)[:, None]
+    counts = np.bincount(codes)[:, None]
+    sums = np.eye(classes)[codes].T @ outputs
+    scale = np.clip((sums * fitted_means).sum() / ((counts * fitted_means**2).sum() or 1), 0.02, 1)
+    means = (sums + PRIOR_ROWS * scale * fitted_means) / (counts + PRIOR_ROWS)
     within = outputs - means[codes]
     covariance = (within.T * balanced_weights(codes)) @ within / rows
     # The outputs add up to zero, and a rare class may be a single point.
-    covariance += np.diag(classes / rows * covariance.diagonal() + 1e-4 * outputs.var(axis=0) + 1e-12)
+    covariance += np.diag(3 * classes / rows * covariance.diagonal() + 1e-4 * outputs.var(axis=0) + 1e-12)
     mix = np.linalg.solve(covariance, (means - means.mean(axis=0)).T)
     offsets = -((means + means.mean(axis=0)) * mix.T).sum(axis=1) / 2
     return mix, offsets - offsets.mean()

@@ -72,7 +72,7 @@ def agreeing_mixes(bases: list[Matrix], count: int) -> list[Matrix]:
     joined = np.hstack(bases)
     view = np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])
     agreement, mixes = linalg.eigh((joined.T @ joined) * (view[:, None] != view), driver="evd")
-    count = np.clip(np.count_nonzero(agreement > 1e-6 * agreement[-1]), 1, count)
+    count = int(np.clip(np.count_nonzero(agreement > 1e-6 * agreement[-1]), 1, count))
     return [mixes[view == number, ::-1][:, :count] for number in range(len(bases))]
 
 

@@ -13,6 +13,8 @@ from .sparse_logistic import first_penalty, lasso_path
 
 PATH = 0.7 ** np.arange(1, 14)
 """The penalties to try, as shares of the least one that chooses nothing."""
+INNER_TOLERANCE = 0.1
+"""Ranking the penalties takes less exact fits than choosing the columns."""
 
 
 class LassoSelection(Selection):
@@ -45,13 +47,16 @@ class LassoSelection(Selection):
         self.penalty_ = self.penalty or self._tuned(columns, codes, groups, first)
         shares = np.r_[PATH[self.penalty_ < PATH], self.penalty_]
         *_, (chosen, _, _) = lasso_path(columns, codes, first * shares)
-        return chosen if len(chosen) else class_separation(columns.T, codes).argmax(keepdims=True)
+        return chosen if len(chosen) else np.array([class_separation(columns.T, codes).argmax()])
 
     def _tuned(self, columns: Matrix, codes: Indices, groups: Indices, first: float) -> float:
         splits = inner_splits(codes, groups, self.n_folds, self.random_state)
         if not splits:
             return float(np.median(PATH))
-        paths = [lasso_path(columns.take(train, axis=1), codes[train], first * PATH) for train, _ in splits]
+        paths = [
+            lasso_path(columns.take(train, axis=1), codes[train], first * PATH, INNER_TOLERANCE)
+            for train, _ in splits
+        ]
         weights = balanced_weights(codes)
         losses = []
         for fits in zip(*paths, strict=True):

@@ -7,7 +7,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.svm import SVC
 
 from fusebank.classifiers import knn, make_classifier
@@ -141,3 +141,10 @@ def test_trees_keep_the_columns_that_differ_between_classes(name):
     assert len(model.columns_) == 10
     assert {5, 2900} <= set(model.columns_)
     assert model.score(X[100:], y[100:]) > 0.95
+
+
+def test_lda_on_a_few_rows_a_class_stays_near_the_nearest_centroid_which_is_best_for_round_classes():
+    X, y, _, _ = blobs([200] * 7, widths=[300], gap=0.25)
+    train = np.arange(len(y)) % 200 < 8
+    best = NearestCentroid().fit(X[train], y[train]).score(X[~train], y[~train])
+    assert fit("lda", X[train], y[train]).score(X[~train], y[~train]) > best - 0.1

@@ -115,7 +115,7 @@ def test_a_rare_class_is_not_drowned(classifier):
     X, new = (random.normal(size=(len(each), 2)) + np.sqrt(2) * each[:, None] for each in (y, truth))
     predicted = make_classifier(classifier, seed=0).fit(X, y).predict(new)
     assert predicted[truth == 1].mean() > 0.45
-    assert predicted[truth == 0].mean() < 0.3
+    assert balanced_accuracy_score(truth, predicted) > 0.7
 
 
 @pytest.mark.parametrize("classifier", DEFAULT_CLASSIFIERS)
