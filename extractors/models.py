@@ -60,6 +60,9 @@ def check_name(spec: BackboneSpec) -> None:
 
 def weights_file(spec: BackboneSpec) -> str | None:
     """The file with a backbone's weights, downloaded if need be."""
+    if spec.file and not Path(spec.file).is_file():
+        makes = "" if spec.model else "; `fusebank pretrain DATA --out FILE` makes a SimCLR encoder"
+        raise MissingWeightsError(f"{spec.model or spec.name} (there is no file {spec.file}{makes})")
     if spec.weights:
         return spec.file
     if spec.model.startswith(HUB):

@@ -44,10 +44,7 @@ class BackboneSpec:
         if model == TEXTURE and (weights or options or pool != "stages"):
             raise InputError("The only option of texture is size.")
         if weights and weights != RANDOM:
-            path = Path(str(weights)).expanduser().absolute()
-            if not path.is_file():
-                raise InputError(f'There is no weights file {weights}. Give a path, or weights="random".')
-            weights = str(path)
+            weights = str(Path(str(weights)).expanduser().absolute())
         return cls(model, weights, size, pool, options)
 
     @property

@@ -17,10 +17,10 @@ class MissingWeightsError(InputError):
     """Its arguments name the models, each with the reason."""
 
     def __str__(self) -> str:
-        example = self.args[0].partition(" ")[0]
         return (
-            f"The pretrained weights of {'; '.join(self.args)} cannot be had. Without a network, fetch the "
-            f"""file on another machine and pass --backbone '{example}(weights="FILE")'."""
+            f"The weights of these backbones cannot be had: {'; '.join(self.args)}. "
+            "Name others with --backbone, "
+            """or fetch the files on another machine and pass --backbone 'NAME(weights="FILE")'."""
         )
 
 

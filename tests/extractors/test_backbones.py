@@ -164,7 +164,7 @@ def test_all_weights_that_cannot_be_had_are_named_with_the_cure(monkeypatch):
         ("resnet18.a9_in1k", r"Did you mean resnet18\.a"),
         ("resnet18(colour=3)", "cannot be built.*colour"),
         ('resnet18(pool="token")', "Did you mean tokens"),
-        ("missing.safetensors", "no weights file"),
+        ("missing.safetensors", "there is no file.*fusebank pretrain"),
     ],
 )
 def test_a_mistyped_backbone_is_explained(text, message):

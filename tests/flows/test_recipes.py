@@ -27,7 +27,6 @@ def here(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", recipe_files())
 def test_each_papers_recipe_runs_and_its_winner_predicts(name):
-    Path("simclr.safetensors").touch()
     recipe = RunSettings.of(recipe_settings(name, RunSettings), {"data": "."})
     for backbone in recipe.backbones:
         check_name(BackboneSpec.parse(backbone))
