@@ -102,5 +102,8 @@ def _tuned(
     noise = PRIOR_ROWS / np.maximum(counts, 1e-9) @ in_pair
     shifts = (means * in_pair).sum(axis=1) / 2 / (1 + noise)
     predicted = [class_margins(each, classes).argmax(axis=1) for each in decisions - shifts[:, None]]
-    best = int(np.argmax((predicted == codes) @ balanced_weights(codes)))
+    low, high = (predicted == codes) * balanced_weights(codes)
+    # On a single sample of a large set, the low cost must win by a standard error: more rows favour the high.
+    doubt = (high - low).std() / np.sqrt(len(codes)) if isinstance(solver, NystromSolver) else 0
+    best = int(high.mean() + doubt > low.mean())
     return COSTS[best], shifts[best]
