@@ -21,6 +21,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     __metadata_request__fit: ClassVar = {"groups": True}
 
+    starts_from: ClassVar[str] = ""
+    """The shared work that it needs. Where memory is short, a grid keeps only one kind at a time."""
+
     random_state: int
 
     def _fit(self, X: Matrix, codes: Indices, groups: Indices) -> None:

@@ -26,6 +26,8 @@ class KernelMachine(Classifier):
     misclassified, yet new rows of the rarer class fall on the wrong side.
     """
 
+    starts_from = "products"
+
     C: float | None
     gamma: float
     exact_rows: int

@@ -19,6 +19,8 @@ class KNNClassifier(ProbabilisticClassifier):
     `n_neighbors` fixes it instead. The nearest neighbour settles a tie.
     """
 
+    starts_from = "products"
+
     def __init__(self, *, n_neighbors: int | None = None, random_state: int = 0) -> None:
         self.n_neighbors = n_neighbors
         self.random_state = random_state

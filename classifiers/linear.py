@@ -8,6 +8,8 @@ from .base import ProbabilisticClassifier
 class LinearClassifier(ProbabilisticClassifier):
     """A classifier whose `_fit` sets `mean_`, `weights_` (columns, classes) and `offsets_`."""
 
+    starts_from = "spectrum"
+
     mean_: Vector
     weights_: Matrix
     offsets_: Vector

@@ -37,6 +37,9 @@ class Bootstrap:
     """(draws, candidates), on the groups not drawn."""
     groups: float
     """How many groups of equal weight would tell as much as these."""
+    rarest: float
+    """The same, within the class that has fewest."""
+    classes: int
     freedom: float
     """Degrees of freedom of a variance over the draws. The classes with fewest groups decide it."""
     unseen_variance: float
@@ -51,16 +54,19 @@ class Bootstrap:
 
         The variance is widened by Student's t. Each end is then a quantile of the beta distribution with
         the mean and variance that the score would have with half a group more, all wrong or all right.
+        It also reaches as far as groups unlike those seen could move the rarest class alone.
         """
         student = stdtrit(self.freedom, ALPHA / 2) / ndtri(ALPHA / 2)
         widened = variance * self.overlap * student**2 + self.unseen_variance
         share = UNSEEN_GROUPS / (self.groups + UNSEEN_GROUPS)
+        unseen = 1 - float(betaincinv(self.rarest + UNSEEN_GROUPS, UNSEEN_GROUPS, ALPHA / 2))
 
         def lower(score: float) -> float:
             mean = (1 - share) * score
             spread = (1 - share) ** 2 * widened + score**2 * share * (1 - share) / (self.groups + 1)
             size = mean * (1 - mean) / spread - 1 if mean > 0 else 0
-            return float(betaincinv(mean * size, (1 - mean) * size, ALPHA / 2)) if size > 0 else 0.0
+            end = float(betaincinv(mean * size, (1 - mean) * size, ALPHA / 2)) if size > 0 else 0.0
+            return min(end, score - unseen * min(score, 1 / self.classes))
 
         return Estimate(value, min(lower(value), value), max(1 - lower(1 - value), value))
 
@@ -88,7 +94,9 @@ class Bootstrap:
         if len(self.scores) == 1:
             return self.estimate(0)
         again = self.chosen_again(np.arange(len(self.scores)))
-        return self.interval(float(np.clip(again.mean(), 0, self.scores.max())), self.whole_variance(again))
+        return self.interval(
+            float(np.clip(again.mean(), self.scores.min(), self.scores.max())), self.whole_variance(again)
+        )
 
 
 def bootstrap(
@@ -133,6 +141,8 @@ def bootstrap(
         drawn,
         left_out,
         groups=float(1 / np.square(shares.mean(axis=0)).sum()),
+        rarest=float(1 / (shares * shares).sum(axis=1).max()),
+        classes=len(sizes),
         freedom=_freedom((shares * shares).sum(axis=1), int(groups.max()) + 1),
         unseen_variance=float(lone.sum()) / (2 * len(sizes)) ** 2,
         row_weight=float((1 / sizes).sum()) / len(sizes) ** 2,

@@ -6,7 +6,7 @@ import pandas as pd
 from ..core.arrays import Matrix
 from . import metrics
 from .calibration import Calibration, cross_fitted
-from .outcome import Outcome
+from .outcome import Copy, Outcome
 from .scored import Scored
 
 NEVER_HELD_OUT = -1
@@ -93,11 +93,8 @@ def per_group(final: Scored, chances: Matrix) -> pd.DataFrame:
 
 def copies(outcome: Outcome) -> pd.DataFrame:
     """Pairs of copies, those with different labels first."""
-    pairs = pd.DataFrame(outcome.copies or [], columns=["path_a", "path_b"])
-    known = outcome.rows.drop_duplicates("path").set_index("path")
-    for column in ("label", "id"):
-        for side in "ab":
-            pairs[f"{column}_{side}"] = known[column].reindex(pairs[f"path_{side}"]).fillna("").to_numpy()
+    columns = [f"{name}_{side}" for name in Copy._fields for side in "ab"]
+    pairs = pd.DataFrame([np.ravel(pair, "F") for pair in outcome.copies or []], columns=columns)
     labelled = pairs["label_a"].ne("") & pairs["label_b"].ne("")
     pairs.insert(4, "labels_differ", labelled & pairs["label_a"].ne(pairs["label_b"]))
     return pairs.sort_values("labels_differ", ascending=False, kind="stable")

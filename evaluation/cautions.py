@@ -6,6 +6,7 @@ from ..core.arrays import Indices
 from ..core.errors import counted, some
 from ..store.dataset import copy_pairs, file_ids
 from .cohort import Cohort
+from .outcome import Copy
 
 GIANT_SHARE = 0.1
 GIANT_TIMES_USUAL = 5
@@ -16,12 +17,16 @@ def cautions(cohort: Cohort, used: Indices) -> list[str]:
     return [*_about_views(cohort, used), *_about_copies(cohort), *_about_groups(cohort, used)]
 
 
-def copies_found(cohort: Cohort) -> list[tuple[str, str]] | None:
-    """The paths of confirmed copies and identical files, or None where no search was made."""
-    if not cohort.datasets[0].rows["searched"].any():
+def copies_found(cohort: Cohort) -> list[tuple[Copy, Copy]] | None:
+    """Confirmed copies and identical files, or None where a dataset was not searched."""
+    if not all(dataset.rows["searched"].any() for dataset in cohort.datasets):
         return None
     readable = [dataset.rows[dataset.rows["error"] == ""] for dataset in cohort.datasets]
-    return [(a, b) for rows in readable for a, b in rows["path"].to_numpy(object)[copy_pairs(rows)]]
+    return [
+        (Copy(*a), Copy(*b))
+        for rows in readable
+        for a, b in rows[list(Copy._fields)].to_numpy(object)[copy_pairs(rows)]
+    ]
 
 
 def _about_views(cohort: Cohort, used: Indices) -> Iterator[str]:

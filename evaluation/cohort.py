@@ -14,6 +14,7 @@ from ..core.cache import digest_of
 from ..core.errors import InputError, counted, some, unknown_name
 from ..store.dataset import LAST, Dataset, Features
 from ..store.feature_store import FeatureStore
+from ..store.spelling import tidy_labels
 from .cache import array_digest
 
 
@@ -116,7 +117,7 @@ def merged_labels(labels: Sequence[str], rules: Sequence[str], strict: bool = Tr
             if strict and not found:
                 raise unknown_name("class to merge that matches", pattern, labels)
             merged = dict.fromkeys(found, new) | merged
-    return {label: merged.get(label, label) for label in labels}
+    return dict(zip(labels, tidy_labels(merged.get(label, label) for label in labels), strict=True))
 
 
 def _labelled(features: Features, start: int, notes: list[str]) -> pd.DataFrame:

@@ -28,13 +28,15 @@ def control_inputs(cohort: Cohort) -> dict[str, Matrix]:
 
 def score_control(facts: Matrix, truth: Indices, folds: list[Fold], seed: int) -> Fit:
     """Log-probabilities for the held-out rows of each fold in turn."""
+    if not facts.shape[1]:
+        # One answer for all folds. Each fold's own majority would be the class that it holds out least of.
+        counts = np.bincount(truth[np.unique(np.concatenate([fold.train for fold in folds]))])
+        return Fit(scores=np.tile(np.log(counts / counts.sum()), (sum(len(fold.test) for fold in folds), 1)))
     shares = [_shares(facts[fold.train], truth[fold.train], facts[fold.test], seed) for fold in folds]
     return Fit(scores=np.log(np.vstack(shares) + 1e-3), n_features=facts.shape[1])
 
 
 def _shares(train: Matrix, labels: Indices, test: Matrix, seed: int) -> Matrix:
-    if not train.shape[1]:
-        return np.tile(np.bincount(labels) / len(labels), (len(test), 1))
     from sklearn.ensemble import RandomForestClassifier
 
     # Trees find the one JPEG table or picture size that marks a class, and take a missing fact as a value.

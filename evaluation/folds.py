@@ -12,6 +12,8 @@ from ..core.splits import grouped_folds, grouped_holdout
 from .cohort import Cohort
 
 DEFAULT_FOLDS = 5
+SERIAL = r"(.*/)?[^\W\d]*[-_ ]?\d{1,4}"
+"""A name such as 7 or patient-07, which any two labs may both have given."""
 
 
 class Fold(NamedTuple):
@@ -29,11 +31,14 @@ class Design:
     test: list[Fold] = field(default_factory=list)
     """One fold for the winner alone, or none."""
     leak: list[Fold] = field(default_factory=list)
-    """The selection's rows, split with no regard for groups. Empty where each row is its own group."""
+    """With no regard for groups: the data's own split as given, where that leaks, or else the selection's
+    rows split anew. Empty where each row is its own group."""
     protocol: str = ""
     folds: int | None = None
     """The number of folds in a repeat, where k-fold was used."""
     own_split: bool = False
+    renumbered: bool = False
+    """Whether the tested dataset's group names were taken for a numbering of its own."""
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -51,6 +56,8 @@ def make_design(cohort: Cohort, settings: ComparisonOptions) -> Design:
         design.test = [Fold(pool, outside)]
         first, second = (dataset.name for dataset in cohort.datasets)
         design.protocol = f"the dataset {second}, with the winner chosen by {design.protocol} of {first}"
+        if design.renumbered:
+            design.protocol += "; equal group numbers in the two were taken for different groups"
     elif not asked and len(set(split)) > 1 and set(split) & {"val", "test"}:
         _follow_split(cohort, split, settings, design)
     else:
@@ -145,7 +152,10 @@ def _follow_split(cohort: Cohort, split: Vector, settings: ComparisonOptions, de
             f"The data's own split has no training rows of {some(absent)}. Pass --folds {DEFAULT_FOLDS} to "
             "ignore that split and use grouped folds."
         )
-    val = _apart(cohort, val, test, "val", "test", design)
+    val, given = _apart(cohort, val, test, "val", "test", design), train
+    if len(val) and len(test) and (absent := _classes_missing(cohort, val)):
+        design.notes.append(f"The val split has no rows of {some(absent)}, so it was not used.")
+        val = val[:0]
     train = _apart(cohort, train, test, "training", "test", design)
     train = _apart(cohort, train, val, "training", "val", design)
     if absent := _classes_missing(cohort, train):
@@ -166,6 +176,8 @@ def _follow_split(cohort: Cohort, split: Vector, settings: ComparisonOptions, de
         design.protocol += " inside train"
     if len(test):
         design.test = [Fold(train, test)]
+        if np.isin(cohort.groups[given], cohort.groups[test]).any():
+            design.leak = [Fold(given, test)]
         design.protocol = f"the data's own test split, with the winner chosen by {design.protocol}"
 
 
@@ -195,6 +207,14 @@ def _apart_from_outside(cohort: Cohort, design: Design) -> Indices:
             f"({names})."
         )
         return own[~shared]
+    if not given.iloc[own[named]].str.fullmatch(SERIAL).all():
+        raise InputError(
+            f"{other} has the same groups as {cohort.datasets[0].name} ({names}), "
+            "and too few are left to train "
+            "on without them. Put all the rows in one dataset and use grouped folds. If they are other "
+            "patients, give them other names."
+        )
+    design.renumbered = True
     design.notes.append(
         f"Both datasets use the same group names ({names}), which were taken as two separate numberings. If "
         f"they are the same patients or slides, the score on {other} is a leak: put all the rows in one "

@@ -22,6 +22,12 @@ class Candidate(NamedTuple):
         return f"{self.views[0] if self.fusion == NO_FUSION else self.fusion}/{self.classifier}"
 
 
+class Copy(NamedTuple):
+    path: str
+    label: str
+    id: str
+
+
 @dataclass
 class Result:
     """One candidate's predictions, in the order of its round's `row`. They are None if it failed."""
@@ -75,8 +81,8 @@ class Outcome:
     """How rows were split, in words, such as `5 grouped folds, 2 repeats`."""
     group_kind: str
     """What the user's groups are: patient, slide, case or group. Empty where none were given."""
-    copies: list[tuple[str, str]] | None
-    """Paths of confirmed copies and identical files. None where no search was made."""
+    copies: list[tuple[Copy, Copy]] | None
+    """Confirmed copies and identical files. None where no search was made."""
     views: dict[str, dict[str, Any]]
     """By name: `hash`, `columns`, `layers` (all stages, last layer, ...), and the view's `identity`."""
     warnings: list[str]

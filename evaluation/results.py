@@ -93,7 +93,7 @@ def _summary(selection: Scored, final: Scored, frames: dict[str, pd.DataFrame]) 
     }
     return {
         "best": best,
-        "chance": 1 / len(np.unique(final.truth)),
+        "chance": 1 / (scored if (scored := len(np.unique(final.truth))) > 1 else len(outcome.classes)),
         "protocol": outcome.protocol,
         "selection": _extent(selection),
         "test": _extent(final) | tables.measures(final, final.winner) if outcome.test else None,

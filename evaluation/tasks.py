@@ -36,6 +36,7 @@ class Fused:
     arrays: dict[str, Matrix]
     """`train` and `test`."""
     memo: Memo = field(default_factory=Memo)
+    memo_for: str = ""
 
 
 _frames: Recent[Frame] = Recent()
@@ -72,9 +73,11 @@ def classify(job: Job, text: str) -> Fit:
         return fused.fit
     train, test = fused.arrays["train"], fused.arrays["test"]
     columns = sum(sum(view.blocks) for view in job.frame)
-    memo = Memo() if len(train) * columns * train.itemsize > LARGE else fused.memo
     try:
         classifier = new_classifier(job, text)
+        if len(train) * columns * train.itemsize > LARGE and classifier.starts_from != fused.memo_for:
+            fused.memo, fused.memo_for = Memo(), classifier.starts_from
+        memo = fused.memo
         _, fitting = _timed(memo, lambda: classifier.fit(train, *job.targets))
         scores, predicting = _timed(memo, lambda: classifier.class_scores(test))
         if not np.isfinite(scores).all():

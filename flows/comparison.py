@@ -23,6 +23,7 @@ from ..evaluation.outcome import NO_FUSION
 from ..fusion.registry import make_fusion
 from ..store.dataset import file_ids
 from ..store.feature_store import FeatureStore
+from ..store.imported import row_hashes
 from .grid import Grid
 from .results_folder import check_folder, files_in, publish
 from .rounds import NOT_RECORDED, evaluate
@@ -97,7 +98,9 @@ def _results(cohort: Cohort, settings: CompareSettings, out: Path) -> tuple[dict
         if settings.thumbnails:
             from .thumbnails import thumbnailer
 
-            write_report(Path(scratch), thumbnailer(cohort.store))
+            write_report(
+                Path(scratch), thumbnailer(cohort.identity(next(iter(cohort.views))).get("bit_depth"))
+            )
         else:
             write_report(Path(scratch))
         files = files_in(Path(scratch))
@@ -112,9 +115,12 @@ def _check_apart(cohort: Cohort) -> list[str]:
     if len(cohort.datasets) < 2:
         return []
     first, second = cohort.datasets
-    own, outside = (
-        rows for _, rows in cohort.rows.assign(file=file_ids(cohort.rows["id"])).groupby("outside")
-    )
+    rows = cohort.rows.assign(file=file_ids(cohort.rows["id"]))
+    if any(cohort.identity(name).get("kind") == "imported" for name in cohort.views):
+        # An imported row's id covers all its views, also those that are not compared here.
+        matrices = [cohort.store.view(view.hash).read(rows["id"]) for view in cohort.views.values()]
+        rows["file"] = row_hashes(matrices)
+    own, outside = (part for _, part in rows.groupby("outside"))
     pairs = own.merge(outside.drop_duplicates("file"), on="file")[["path_x", "path_y"]].to_numpy().tolist()
     if not pairs:
         from .copies import copies_between

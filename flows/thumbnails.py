@@ -5,13 +5,12 @@ from collections.abc import Callable
 
 from ..extractors.decode import UnreadableImage, region
 from ..extractors.engine import read_picture
-from ..store.feature_store import FeatureStore
 from ..store.hashing import FileHashes
 
 SIDE = 160
 
 
-def thumbnailer(store: FeatureStore, bit_depth: int | None = None) -> Callable[[str], bytes | None]:
+def thumbnailer(bit_depth: int | None) -> Callable[[str], bytes | None]:
     def thumbnail(id: str) -> bytes | None:
         file_id, _, box = id.partition("@")
         if not (file := FileHashes().find(file_id)):

@@ -10,7 +10,7 @@ from .file_kinds import CONTAINERS, matcher
 from .listing import Listing, PassedOver, text_rows
 from .masks import find_masks
 from .selection import nothing_left, selected
-from .spelling import heading, split_named
+from .spelling import heading, split_named, split_prefix
 from .walk import picture_paths
 
 Routes = dict[str, tuple[str, ...]]
@@ -108,7 +108,15 @@ def _take_splits(routes: Routes, *, strict: bool) -> tuple[dict[str, str], Route
                 "Move that into one of them, or leave it out with --exclude."
             )
         splits = {folder: meanings.get(_at(route, level), "") for folder, route in routes.items()}
-        routes = _without(routes, level)
+        if level or len(meanings) == len(set(meanings.values())) or len(set(map(split_prefix, meanings))) < 2:
+            routes = _without(routes, level)
+        elif _names(routes, 1) and strict:
+            raise InputError(
+                f"The folders {some(sorted(meanings))} look like a split, but the rest of their names may be "
+                "classes or sites. Arrange them as train/class and test/class, or use a manifest."
+            )
+        else:
+            routes = {folder: tuple(map(split_prefix, route[:1])) for folder, route in routes.items()}
         break
     # One name under every class, such as `40x`, is not a patient.
     while len(_names(routes, 1)) == 1 and len({route[0] for route in routes.values() if route[1:]}) > 1:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u202a\u202c\u2060\ufeff\u00ad"))
 _SPLIT = re.compile(
-    r"(?:.*[-_ ])?(?:(?P<train>train(?:ing)?)|(?P<val>val|valid|validate|validation|dev)"
+    r"(?:(?P<prefix>.*)[-_ ])?(?:(?P<train>train(?:ing)?)|(?P<val>val|valid|validate|validation|dev)"
     r"|(?P<test>test(?:ing)?|hold[-_ ]?out))[-_ ]?(?:set|data|dataset|images|split)?",
     re.IGNORECASE,
 )
@@ -52,3 +52,9 @@ def split_named(text: str) -> str:
     """train, val or test for their usual spellings, and nothing for any other text."""
     match = _SPLIT.fullmatch(text.strip())
     return (match.lastgroup or "") if match else ""
+
+
+def split_prefix(text: str) -> str:
+    """`covid` for `covid_train`."""
+    match = _SPLIT.fullmatch(text.strip())
+    return (match and match["prefix"]) or ""

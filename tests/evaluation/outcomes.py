@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from fusebank.evaluation.outcome import NO_FUSION, Candidate, Outcome, Result, Round
+from fusebank.evaluation.outcome import NO_FUSION, Candidate, Copy, Outcome, Result, Round
 
 
 def made_outcome(
@@ -79,7 +79,7 @@ def made_outcome(
         embedding=3 * rng.normal(size=(count, 2))[truth] + rng.normal(size=(len(truth), 2)),
         protocol="4 grouped folds",
         group_kind="slide",
-        copies=[(rows["path"][0], rows["path"][1])],
+        copies=[tuple(Copy(*rows.loc[row, list(Copy._fields)]) for row in (0, 1))],
         views={
             view: {"hash": "ab12cd34", "columns": 960, "layers": "all stages", "identity": {}}
             for view in views

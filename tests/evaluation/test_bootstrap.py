@@ -33,6 +33,18 @@ def test_the_correction_removes_the_winners_luck_and_intervals_cover_the_truth(n
         assert np.mean(highs - lows) < widest
 
 
+@pytest.mark.parametrize(
+    ("sizes", "rates"), [((3, 300), (0.6, 0.9)), ((8, 100), (0.8, 0.9)), ((6, 60), (0.75, 0.97))]
+)
+def test_intervals_cover_the_truth_when_a_rare_class_may_be_all_right_by_luck(sizes, rates):
+    rng, truth, covered = np.random.default_rng(0), np.repeat([0, 1], sizes), []
+    for seed in range(TRIALS):
+        correct = rng.random(len(truth)) < np.repeat(rates, sizes)
+        found = bootstrap(truth, np.arange(len(truth)), correct[:, None], seed=seed, draws=300).corrected()
+        covered.append(found.low <= np.mean(rates) <= found.high)
+    assert np.mean(covered) >= 0.9
+
+
 @pytest.mark.parametrize("wrong", [0, 10, 100])
 def test_independent_rows_get_the_binomial_interval(wrong):
     rows = np.arange(400)

@@ -8,7 +8,7 @@ from sklearn import metrics as reference
 
 from fusebank.core.errors import InputError
 from fusebank.evaluation.curves import class_curves, reliability
-from fusebank.evaluation.outcome import Candidate, Result, Round
+from fusebank.evaluation.outcome import Candidate, Copy, Result, Round
 from fusebank.evaluation.results import RESULT_FILES, held_out_scores, write_results
 from tests.evaluation.outcomes import made_outcome
 
@@ -32,7 +32,8 @@ def written(tmp_path_factory):
     )
     outcome.selection.results.insert(0, Result(Candidate(("resnet18",), "none", "lda"), "timed out"))
     outcome.warnings = ["The images are synthetic."]
-    outcome.copies = [("high/0.png", "high/1.png"), ("high/0.png", "low/4.png"), ("high/0.png", "gone.png")]
+    others = {"high/1.png": "high", "low/4.png": "low", "gone.png": ""}
+    outcome.copies = [(Copy("high/0.png", "high", "0"), Copy(*other, "1")) for other in others.items()]
     out = tmp_path_factory.mktemp("results")
     return outcome, out, write_results(outcome, out)
 

@@ -40,6 +40,7 @@ def counts(listing):
         ("{split}/{label}/1.png", True),
         ("set/{split}/images/{label}/1.png", True),
         ("{label}/{split}/1.png", True),
+        ("{label}_{split}/1.png", True),
     ],
 )
 def test_classes_and_splits_are_found_however_they_are_wrapped(listed, shape, split):

@@ -172,3 +172,53 @@ def test_labels_are_merged_by_the_first_rule_that_matches(inline):
     ):
         with pytest.raises(InputError, match=words):
             inline.compare(merge_labels=rule)
+
+
+def test_a_test_set_of_the_very_same_patients_is_refused_unless_they_are_only_numbered_alike(inline):
+    for prefix in ("TCGA-A7-", "patient-"):
+        inline.add(*made_up(prefix=prefix))
+        inline.add(*made_up(seed=1, prefix=prefix), "other")
+        if prefix == "patient-":
+            assert "taken for different groups" in inline.compare(test="other").summary["headline"][2]
+            continue
+        with pytest.raises(InputError, match="has the same groups"):
+            inline.compare(test="other")
+
+
+def test_a_test_set_with_the_same_rows_and_one_more_view_is_refused(inline):
+    views, rows = made_up()
+    inline.add({"left": views["left"]}, rows)
+    inline.add(views, made_up(prefix="q")[1], "other")
+    with pytest.raises(InputError, match=r"p0\.png and q0\.png"):
+        inline.compare(test="other")
+
+
+def test_rows_that_are_equal_by_chance_are_no_copies(inline):
+    _, rows = made_up(classes=("a", "b"))
+    inline.add({"flag": rows["label"].eq("a").to_numpy(np.float32)[:, None]}, rows)
+    summary = inline.compare(fusions="none").summary
+    assert (summary["dataset"]["groups"], summary["best"]["corrected_balanced_accuracy"]) == (24, 1)
+
+
+def test_the_majority_control_is_at_chance(inline):
+    inline.add(*made_up(each=1, classes=("a", "b")))
+    inline.compare()
+    assert inline.table("controls").set_index("control")["balanced_accuracy"]["majority"] == 0.5
+
+
+def test_a_val_split_that_lacks_a_class_does_not_choose_the_winner(inline):
+    views, rows = made_up(groups=36)
+    inline.add(views, split_by_group(rows, val=[9, 12], test=range(6)))
+    result = inline.compare()
+    assert warned(result, "val split has no rows of b, c")
+    assert result.summary["selection"]["folds"] == 5
+
+
+def test_the_leak_of_a_given_split_is_shown_as_it_was_given(inline):
+    random, number = np.random.default_rng(0), np.arange(120)
+    group = np.where(number < 20, number + 20, number)
+    views = {"noise": random.normal(size=(120, 30))[group] + 0.01 * random.normal(size=(120, 30))}
+    inline.add(views, {"label": group % 2, "group": group, "split": np.where(number < 20, "test", "train")})
+    best = inline.compare(fusions="none", classifiers="knn(n_neighbors=1)").summary["best"]
+    assert inline.table("controls").set_index("control")["balanced_accuracy"]["groups ignored"] == 1
+    assert best["corrected_balanced_accuracy"] < 0.8
