@@ -22,6 +22,8 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 CPU_BATCH_PIXELS = 4 * 224 * 224
 """Small batches keep a core's maps in its cache."""
 GPU_BATCH = 128
+APPLE_GPU = threading.Lock()
+"""torch can crash where two threads use MPS at once, whatever their models."""
 
 
 class Backbone:
@@ -77,6 +79,10 @@ class Network:
 
     def __call__(self, pictures: Pixels) -> Matrix:
         """(count, height, width, 3) to (count, columns)."""
+        with APPLE_GPU if self.device.type == "mps" else nullcontext():
+            return np.concatenate([part.cpu().numpy() for part in self._queued(pictures)])
+
+    def _queued(self, pictures: Pixels) -> list[Tensor]:
         pixels, parts, start = torch.from_numpy(pictures), [], 0
         if self.device.type == "cuda":
             pixels = pixels.pin_memory()
@@ -95,7 +101,7 @@ class Network:
                             f"One picture does not fit on {self.device}. Use --device cpu."
                         ) from error
                     self.batch = len(part) // 2
-        return np.concatenate([part.cpu().numpy() for part in parts])
+        return parts
 
     def _normalised(self, pixels: Tensor) -> Tensor:
         pixels = pixels.to(self.device, non_blocking=self.device.type == "cuda")

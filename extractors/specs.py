@@ -109,18 +109,12 @@ def file_id(file: str) -> str:
     return found
 
 
-def view_specs(
-    settings: ExtractSettings, existing: dict[str, dict[str, Any]], *, fresh: bool
-) -> dict[str, ViewSpec]:
+def view_specs(settings: ExtractSettings, existing: dict[str, dict[str, Any]]) -> dict[str, ViewSpec]:
     """The views to fill, by name: the named backbones, or else the dataset's own, or the defaults."""
     options: dict[str, Any] = {name: getattr(settings, name) for name in VIEW_OPTIONS} | {
         "filters": tuple(settings.filters)
     }
-    if (
-        settings.backbones
-        or not existing
-        or (fresh and any("spec" not in view for view in existing.values()))
-    ):
+    if settings.backbones or not existing:
         specs = [
             ViewSpec(BackboneSpec.parse(text), **options) for text in settings.backbones or DEFAULT_BACKBONES
         ]
@@ -131,6 +125,10 @@ def view_specs(
     else:
         given = {name: value for name, value in options.items() if name in settings.model_fields_set}
         specs = [replace(ViewSpec.restored(view["spec"]), **given) for view in existing.values()]
+    if len({spec.bit_depth for spec in specs}) > 1:
+        raise InputError(
+            "The dataset's views were made at different bit depths. Choose one with --bit-depth."
+        )
     named: dict[str, ViewSpec] = {}
     for spec in specs:
         if named.setdefault(spec.name, spec) != spec:

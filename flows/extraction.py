@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.errors import InputError, some
+from ..core.errors import DamageError, InputError, some
 from ..core.progress import progress
 from ..core.settings import ExtractSettings
 from ..extractors.engine import Engine, Job
@@ -19,7 +19,7 @@ from ..store.feature_store import FeatureStore
 from ..store.listing import Listing
 from ..store.repair import repair
 from .copies import copy_notes, with_copies_found
-from .intake import class_counts, dataset_name, grouping, preview, take_in
+from .intake import class_counts, dataset_name, grouping, preview, take_in, with_known_groups
 
 SYNTHETIC_MARKER = ".fusebank-synthetic"
 
@@ -49,16 +49,17 @@ class Extraction:
 
 def extract_dataset(settings: ExtractSettings) -> Extraction:
     started, store, name = time.perf_counter(), FeatureStore(settings.store), dataset_name(settings)
-    before, parents = store.current(name)
+    before, parents = store.current(name, replace=settings.replace)
     settings, listing = take_in(settings, store, before)
     if settings.dry_run or listing.rows.empty:
         preview(settings, listing, name)
         return _summary(Extraction(name), listing, listing.rows.assign(error=""))
 
-    specs, models = view_specs(settings, before.views if before else {}, fresh=settings.replace), Models()
+    specs, models = view_specs(settings, before.views if before else {}), Models()
     rows = _without_removed(identified(listing.rows), listing, store)
-    if before and not settings.replace:
+    if before:
         before.require_overlap(rows["id"])
+        rows = with_known_groups(rows, listing, before, settings)
     planned = dict(zip(specs, models.plans(list(specs.values())), strict=True))
     bit_depth = next(iter(specs.values())).bit_depth
     helpers = [facts_plan(bit_depth), *[sketch_plan(bit_depth)] * settings.copies]
@@ -92,8 +93,10 @@ def extract_dataset(settings: ExtractSettings) -> Extraction:
     about |= {"group_kind": listing.group_kind, "grouping": grouping(settings)}
     about["synthetic"] = (listing.root / SYNTHETIC_MARKER).exists()
     dataset = Dataset(name, recorded, entries, about, parents=parents)
-    dataset = with_copies_found(store, dataset, None if settings.replace else before, settings.workers)
+    dataset = with_copies_found(store, dataset, before, settings.workers)
     dataset = store.commit(dataset)
+    if not all(view.holds(dataset.rows["id"][dataset.rows["error"] == ""]).all() for view in views):
+        raise DamageError(f"Features of {name} were removed while it was being extracted. Extract it again.")
 
     listing.notes += _changes(before, dataset) + copy_notes(dataset)
     result = Extraction(name, dataset.version, views=list(entries), seconds=time.perf_counter() - started)
@@ -103,7 +106,7 @@ def extract_dataset(settings: ExtractSettings) -> Extraction:
 
 
 def _without_removed(rows: pd.DataFrame, listing: Listing, store: FeatureStore) -> pd.DataFrame:
-    removed = file_ids(rows["id"]).isin(store.removed_images())
+    removed = file_ids(rows["id"]).isin(store.tombstones().images)
     if removed.all():
         raise InputError("Every one of these images was taken out of the store with `fusebank store rm`.")
     if removed.any():
@@ -144,8 +147,6 @@ def _changes(before: Dataset | None, after: Dataset) -> list[str]:
             f"{len(gone):,} rows of the last version are no longer in the data, such as {gone.iloc[0]}. "
             f"{kept}"
         )
-    if before.about.get("group_kind") and not after.about["group_kind"]:
-        notes.append(f"The last version of {after.name} had groups, and this data gives none.")
     return notes
 
 

@@ -35,7 +35,7 @@ def take_in(
 
     A dataset keeps its way of grouping unless another is given: forgetting a flag must not cause a leak.
     """
-    earlier = before.about.get("grouping", {}) if before and not settings.replace else {}
+    earlier = before.about.get("grouping", {}) if before else {}
     inherits = earlier.get("folder") == settings.data.is_dir() and not settings.model_fields_set & set(
         GROUPING[:2]
     )
@@ -56,6 +56,21 @@ def take_in(
         _require_mounted(listing, before)
         _leave_unsettled(listing, settings.settle)
     return settings, listing
+
+
+def with_known_groups(
+    rows: pd.DataFrame, listing: Listing, before: Dataset, settings: ExtractSettings
+) -> pd.DataFrame:
+    """Identified rows that come with no groups at all keep those that the dataset knows for them."""
+    known = before.rows[before.rows["id"].ne("") & before.rows["group"].ne("")].drop_duplicates("id")
+    if listing.group_kind or known.empty or settings.model_fields_set & set(GROUPING):
+        return rows
+    listing.group_kind = before.about.get("group_kind") or "group"
+    listing.notes.append(
+        f"{settings.data} gives no groups, so its images keep those that they had in {before.name}. "
+        "Pass --replace to drop them."
+    )
+    return rows.assign(group=known.set_index("id")["group"].reindex(rows["id"], fill_value="").array)
 
 
 def _require_mounted(listing: Listing, before: Dataset | None) -> None:

@@ -54,7 +54,7 @@ def serve(settings: ScheduleSettings, folder: Path) -> None:
     when, name = timetable(settings), dataset_name(settings)
     check_request(settings)
     if settings.backbones or settings.filters:
-        Models().plans(list(view_specs(settings, {}, fresh=True).values()))
+        Models().plans(list(view_specs(settings, {}).values()))
     with connected(full=True) as address:
         runner = Runner(name=safe_name(name), pause_on_shutdown=True, query_seconds=2)
         deployment = runner.add_flow(

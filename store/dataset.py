@@ -101,7 +101,7 @@ def copy_pairs(rows: pd.DataFrame) -> Indices:
     """(pairs, 2) row numbers of confirmed copies and identical files, each pair once."""
     ids = rows["id"].tolist()
     first: dict[str, int] = {}
-    pairs = {(first.setdefault(image, row), row) for row, image in enumerate(ids)}
+    pairs = {(first.setdefault(image, row), row) for row, image in enumerate(ids) if image}
     for image, copies in zip(ids, rows["copies"].tolist(), strict=True):
         pairs.update((first[image], first[other]) for other in copies.split() if other in first)
     return np.array(sorted({(min(p), max(p)) for p in pairs if p[0] != p[1]}), int).reshape(-1, 2)

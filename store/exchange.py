@@ -9,16 +9,24 @@ import numpy as np
 import pandas as pd
 
 from ..core.cache import digest, digest_of
-from ..core.errors import InputError
+from ..core.errors import InputError, some
 from .bundle import Bundle, read_bundle, write_bundle
-from .dataset import Dataset, merged_groups, table
+from .columns import GROUPS, LABEL, PATH, kind_of
+from .dataset import FACTS, Dataset, merged_groups, table
 from .feature_store import FeatureStore
 from .foreign import read_foreign
 from .matching import portable
-from .spelling import tidy_labels
+from .spelling import heading, tidy_labels
 from .storage import FORMAT
 from .versions import dataset_folder, view_hashes
 
+ROLES = {
+    "path": [*PATH, ("paths", "files", "filenames")],
+    "label": LABEL,
+    "group": [rank for ranks in GROUPS.values() for rank in ranks],
+    "split": [("split",)],
+    "id": [("id",)],
+}
 SPLITS = {"", "train", "val", "test"}
 
 
@@ -92,11 +100,7 @@ def import_dataset(
     elif "id" in bundle.rows and bundle.provenance.get("seal") == _seal(bundle):
         dataset = _restore(store, name, bundle, replace)
     else:
-        if bundle.provenance:
-            notes.append(
-                f"{sources[0]} was changed after its export, so its rows are not tied to their images."
-            )
-        dataset = _adopt(store, name, bundle, sources[0], replace)
+        dataset = _adopt(store, name, bundle, notes, replace)
     readable = int((dataset.rows["error"] == "").sum())
     if left_out := offered - readable:
         notes.append(
@@ -131,17 +135,31 @@ def _restore(store: FeatureStore, name: str, bundle: Bundle, replace: bool) -> D
     )
 
 
-def _adopt(store: FeatureStore, name: str, bundle: Bundle, source: Path, replace: bool) -> Dataset:
+def _adopt(store: FeatureStore, name: str, bundle: Bundle, notes: list[str], replace: bool) -> Dataset:
+    """Take a file's features as they are, under ids of their own."""
     views = {
         key.removeprefix("features/"): m for key, m in bundle.matrices.items() if key.startswith("features/")
     }
-    if bundle.rows.empty:
-        raise InputError(f"{source} needs the columns path, label and group beside its features.")
     known = {
         key: bundle.provenance.get("identities", {}).get(f"features/{key}", {}).get("blocks") for key in views
     }
     blocks = {
         key: widths for key, widths in known.items() if widths and (sum(widths),) == views[key].shape[1:]
     }
-    rows = _described(bundle.rows).assign(copies="", error="", searched=False)
-    return store.add_features(name, views, rows, blocks, replace=replace)
+    headings = {heading(str(column)): str(column) for column in bundle.rows}
+    found = {
+        role: column
+        for role, ranks in ROLES.items()
+        if (column := next((headings[name] for rank in ranks for name in rank if name in headings), None))
+    }
+    if not found.keys() & {"path", "label"}:
+        raise InputError("The file needs the columns path, label and group beside its features.")
+    if bundle.provenance:
+        notes.append("The file was changed after its export, so its rows are no longer tied to their images.")
+        found |= {column: column for column in (*FACTS, "held_out") if column in bundle.rows}
+    elif ignored := [*bundle.unread, *(column for column in bundle.rows if column not in found.values())]:
+        notes.append(f"Not read from the file: {some(ignored, 10)}.")
+    rows = _described(pd.DataFrame({role: bundle.rows[column] for role, column in found.items()}))
+    return store.add_features(
+        name, views, rows, blocks, group_kind=kind_of(found.get("group", "")), replace=replace
+    )

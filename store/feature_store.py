@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Matrix
-from ..core.cache import digest, digest_of
-from ..core.errors import DamageError, InputError, some
+from ..core.cache import digest_of
+from ..core.errors import DamageError, InputError
 from ..core.files import safe_name
 from ..core.settings import default_store
 from .dataset import LAST, Dataset, Features, merged_groups, table
+from .imported import checked_view, row_hashes
 from .repair import repair
 from .storage import Storage
 from .tables import commit, read_dataset
 from .tombstones import Tombstones
-from .versions import find_version, heads, overview, read_versions
+from .versions import find_version, heads, overview, read_versions, require_spelling
 from .view import View
 
 
@@ -54,8 +55,8 @@ class FeatureStore:
     def create_view(self, identity: dict[str, Any]) -> View:
         return self.view(View.create(self.storage, identity).hash)
 
-    def removed_images(self) -> set[str]:
-        return Tombstones.read(self.storage).images
+    def tombstones(self) -> Tombstones:
+        return Tombstones.read(self.storage)
 
     def load(self, name: str, views: Sequence[str] | None = None, *, augmented: bool = False) -> Features:
         """A dataset's readable rows with their verified features, for all its views or the named ones."""
@@ -81,14 +82,17 @@ class FeatureStore:
             features.identities[asked] = view.identity
         return features
 
-    def current(self, name: str) -> tuple[Dataset | None, tuple[str, ...]]:
-        """For a writer: the dataset's newest readable head, if any, and the versions that it is to follow."""
+    def current(self, name: str, *, replace: bool = False) -> tuple[Dataset | None, tuple[str, ...]]:
+        """For a writer: the dataset to build on, if there is one to keep, and the versions to follow."""
         damage: dict[str, str] = {}
         found = heads(read_versions(self.storage, name, damage=damage, cached=False))
-        for path in damage:
-            self.storage.delete(path)
-        if not found:
-            return None, ()
+        if damage and not replace:
+            cure = "Sync from a sound copy, or pass --replace with the backbones and groups given again."
+            raise self.storage.damage(min(damage), "fails its checksum", cure)
+        if found:
+            require_spelling(self.storage, name)
+        if replace or not found:
+            return None, tuple(head.version for head in found)
         try:
             newest = read_dataset(self.storage, found[-1])
         except DamageError:
@@ -128,7 +132,7 @@ class FeatureStore:
         known = table(rows)
         unnamed = known["path"] == ""
         known.loc[unnamed, "path"] = [f"row {number + 1}" for number in np.flatnonzero(unnamed)]
-        matrices = {key: _checked(key, matrix, known["path"].tolist()) for key, matrix in views.items()}
+        matrices = {key: checked_view(key, matrix, known["path"].tolist()) for key, matrix in views.items()}
         if not matrices or len(set(map(safe_name, matrices))) < len(matrices):
             raise InputError("Features need one view or more, with names that differ in letters or digits.")
         identities = {
@@ -139,12 +143,17 @@ class FeatureStore:
             }
             for key, matrix in matrices.items()
         }
-        layout = digest_of(identities).encode()
         ids = [
-            "import-"
-            + digest(b"".join([layout, *(matrices[key][row].tobytes() for key in sorted(matrices))]))
-            for row in range(len(known))
+            f"import-{hash}"
+            for hash in row_hashes([matrices[key] for key in sorted(matrices)], digest_of(identities))
         ]
+        # A row's number is no name: another row takes it as soon as the source is edited.
+        numbered = known["path"].str.fullmatch(r"row \d+")
+        if (
+            gone := np.array(self.tombstones().hides(name, known["id"], known["path"].where(~numbered, "")))
+        ).any():
+            known, ids = known[~gone], np.array(ids)[~gone].tolist()
+            matrices = {key: matrix[~gone] for key, matrix in matrices.items()}
         parents = self.parents_for(name, ids, replace=replace)
         entries = {
             safe_name(key): {"hash": self.put(identities[key], ids, matrices[key]).hash} for key in matrices
@@ -154,20 +163,7 @@ class FeatureStore:
 
     def parents_for(self, name: str, ids: Sequence[str], *, replace: bool) -> tuple[str, ...]:
         """The versions that imported rows are to follow. Unrelated rows may not take a dataset's name."""
-        before, parents = self.current(name)
-        if before and not replace:
+        before, parents = self.current(name, replace=replace)
+        if before:
             before.require_overlap(ids)
         return parents
-
-
-def _checked(name: str, matrix: Matrix, paths: list[str]) -> Matrix:
-    with np.errstate(over="ignore"):
-        rows = np.ascontiguousarray(matrix, np.float32)
-    if rows.ndim != 2 or len(rows) != len(paths) or not rows.size:
-        raise InputError(
-            f"The view {name} has the shape {rows.shape}. It needs a row for each of {len(paths):,}."
-        )
-    if len(bad := np.flatnonzero(~np.isfinite(rows).all(axis=1))):
-        where = some(f"row {row + 1} ({paths[row]})" for row in bad)
-        raise InputError(f"The view {name} has NaN or infinity in {where}. Mend or drop those rows.")
-    return rows

@@ -63,11 +63,15 @@ class FileHashes:
 
 @contextmanager
 def _database() -> Iterator[sqlite3.Connection]:
-    cache_root().mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(cache_root() / "files.sqlite", timeout=120)) as database, database:
-        database.execute("CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, mark TEXT, id TEXT)")
-        database.execute("CREATE INDEX IF NOT EXISTS by_id ON files (id)")
-        yield database
+    path = cache_root() / "files.sqlite"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(path, timeout=120)) as database, database:
+            database.execute("CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, mark TEXT, id TEXT)")
+            database.execute("CREATE INDEX IF NOT EXISTS by_id ON files (id)")
+            yield database
+    except sqlite3.Error as error:
+        raise OSError(f"The cache {path} cannot be used: {error}. Delete it, or set FUSEBANK_CACHE") from None
 
 
 def _mark(file: str) -> str | None:

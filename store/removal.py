@@ -18,7 +18,7 @@ from .repair import all_views, rewrite
 from .segment import array_path, index_path
 from .storage import Storage
 from .tables import read_rows, read_table, without, write_table
-from .tombstones import Tombstones, write_tombstone
+from .tombstones import Tombstones, path_hash, write_tombstone
 from .versions import TABLE, Version, all_versions, dataset_folder, dataset_names, named_versions
 from .view import View, as_text, withdrawn
 
@@ -54,7 +54,13 @@ def remove(
     stone = {"dataset": name, "versions": [version.version for version in versions]}
     if images or groups:
         ids, removal = _named_images(storage, versions, images, groups)
-        write_tombstone(storage, {"images": sorted(ids)})
+        write_tombstone(
+            storage,
+            {
+                "images": sorted(id for id in ids if not id.startswith("path ")),
+                "paths": [path_hash(name, path) for path in removal.paths],
+            },
+        )
     elif views:
         known = {view for version in versions for view in version.views}
         if wrong := [view for view in views if view not in known]:
@@ -74,8 +80,9 @@ def _named_images(
 ) -> tuple[set[str], Removal]:
     """The file ids that have ever stood under these paths or in these groups."""
     rows = pd.concat([read_rows(storage, version) for version in versions], ignore_index=True)
-    rows = rows[rows["id"] != ""].drop_duplicates(["id", "path", "group", "copies"]).reset_index(drop=True)
-    files, ids = file_ids(rows["id"]), set()
+    rows = rows.drop_duplicates(["id", "path", "group", "copies"]).reset_index(drop=True)
+    # A file that could not be read has no id, so here its path stands in.
+    files, ids = file_ids(rows["id"]).where(rows["id"] != "", "path " + rows["path"]), set()
     for group in groups:
         if not group or not (rows["group"] == group).any():
             raise unknown_name("group", group, set(rows["group"]) - {""})
@@ -105,8 +112,8 @@ def purge(storage: Storage) -> None:
     tombstones = Tombstones.read(storage)
     if not tombstones.by_name:
         return
+    _purge_tables(storage, tombstones)
     if images := tombstones.images:
-        _purge_tables(storage, images)
         for view in all_views(storage):
             _purge_images(view, images)
         FileHashes().forget(images)
@@ -125,13 +132,13 @@ def _purge_images(view: View, images: set[str]) -> None:
         view.storage.delete_folder(array_path(view.hash, name))
 
 
-def _purge_tables(storage: Storage, images: set[str]) -> None:
+def _purge_tables(storage: Storage, tombstones: Tombstones) -> None:
     for name in dataset_names(storage):
         folder = dataset_folder(name)
         for found in filter(None, map(TABLE.fullmatch, storage.names(folder))):
             with suppress(DamageError):
                 rows = read_table(storage, f"{folder}/{found[0]}")
-                if len(without(rows, images)) == len(rows):
+                if len(without(rows, tombstones, name)) == len(rows):
                     continue
                 write_table(storage, name, found[1], rows)
             storage.delete(f"{folder}/{found[0]}")

@@ -26,6 +26,10 @@ def segment_name(rank: int) -> str:
     return f"{rank:016x}-{uuid.uuid4().hex[:12]}"
 
 
+def rank_of(name: str) -> int:
+    return int(name[:16], 16)
+
+
 def index_path(view: str, name: str) -> str:
     return f"views/{view}/index/{name}.parquet"
 
@@ -95,7 +99,7 @@ class Segment:
 
     @property
     def rank(self) -> int:
-        return int(self.name[:16], 16)
+        return rank_of(self.name)
 
     @property
     def chunks(self) -> range:

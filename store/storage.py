@@ -33,7 +33,7 @@ class Storage:
         self.root: str = root.rstrip("/")
         self.local = isinstance(self.fs, LocalFileSystem)
         self.url = self.root if self.local else os.fspath(url).rstrip("/")
-        where = [self.url, None if self.local else repr(self.fs.storage_options)]
+        where = os.path.realpath(self.root) if self.local else [self.url, repr(self.fs.storage_options)]
         self.cache_folder = cache_root() / "stores" / digest_of(where)
         self.exists = self._check_format()
 
@@ -94,10 +94,13 @@ class Storage:
             write_whole(Path(self.root, path), data, durable=True)
             return
         with self._reaching():
-            # In a bucket this is a no-op once the bucket exists, and fusebank never makes buckets.
+            # Object stores have no folders to make, and fusebank never makes buckets.
             if not self.fs.async_impl:
                 self.fs.makedirs(f"{self.root}/{path}".rpartition("/")[0], exist_ok=True)
-            self.fs.pipe_file(f"{self.root}/{path}", data)
+            try:
+                self.fs.pipe_file(f"{self.root}/{path}", data)
+            except FileNotFoundError as error:
+                raise InputError(f"{self.url} cannot be written: {error}. Make the bucket first.") from None
         write_whole(self._copy(path), data)
 
     def names(self, folder: str) -> list[str]:
@@ -147,7 +150,7 @@ class Storage:
         """Drivers raise errors of their own kinds. Callers need only know that it was not the data."""
         try:
             yield
-        except OSError:
+        except (OSError, InputError):
             raise
         except Exception as error:
             raise ConnectionError(f"The store {self.url} cannot be reached: {error}") from error

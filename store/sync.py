@@ -15,6 +15,7 @@ from ..core.errors import DamageError
 from ..core.progress import Advance, progress
 from .removal import purge
 from .repair import repair
+from .segment import rank_of
 from .storage import Storage, write_json
 from .tables import read_rows, without, write_table
 from .tombstones import FOLDER, Tombstones
@@ -43,7 +44,7 @@ def sync(source: Storage, target: Storage, dataset: str | None = None) -> Synced
     wanted: dict[str, dict[str, bool]] = defaultdict(dict)
     current = heads(versions)
     for version in versions:
-        rows = without(read_rows(source, version), removed.images)
+        rows = without(read_rows(source, version), removed, version.dataset)
         views = {
             k: v
             for k, v in version.views.items()
@@ -61,7 +62,7 @@ def sync(source: Storage, target: Storage, dataset: str | None = None) -> Synced
 
 
 def _copy_tombstones(source: Storage, target: Storage, dataset: str | None) -> int:
-    known = Tombstones.read(target).by_name
+    known = Tombstones.read(target, skip_damaged=True).by_name
     new = {
         name: stone
         for name, stone in Tombstones.read(source).by_name.items()
@@ -86,6 +87,10 @@ def _copy_rows(source: View, target: Storage, wanted: dict[str, bool], advance: 
     lacking = (here.segment < 0) & (there.segment < 0) & np.array(list(wanted.values()), bool)
     source.read(ids[lacking])
     needed = _ranks(here) < _ranks(there)
+    for number, segment in enumerate(here.segments):
+        # A compaction moved these rows, but the target has the very same numbers.
+        if merged := [rank_of(name) for name in segment.about["replaces"]]:
+            needed &= ~((here.segment == number) & np.isin(_ranks(there), merged))
     advance(int((~needed).sum()))
     for number in np.unique(here.segment[needed]):
         part = np.flatnonzero(needed & (here.segment == number))

@@ -1,7 +1,5 @@
 """Reading and writing the rows of dataset versions."""
 
-from collections.abc import Collection
-
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -24,8 +22,13 @@ def read_table(storage: Storage, path: str, *, cached: bool = True) -> pd.DataFr
     return storage.read_checked(path, parse, cached=cached)
 
 
-def without(rows: pd.DataFrame, files: Collection[str]) -> pd.DataFrame:
-    return restricted(rows, ~file_ids(rows["id"]).isin(files).to_numpy()) if files else rows
+def without(rows: pd.DataFrame, tombstones: Tombstones, dataset: str) -> pd.DataFrame:
+    """The rows that have not been removed. A file that could not be read is known by its path alone."""
+    if not tombstones.by_name:
+        return rows
+    gone, unread = file_ids(rows["id"]).isin(tombstones.images).to_numpy(copy=True), rows["id"] == ""
+    gone[unread] = tombstones.hides(dataset, rows["id"][unread], rows["path"][unread])
+    return restricted(rows, ~gone)
 
 
 def read_rows(storage: Storage, version: Version, *, cached: bool = True) -> pd.DataFrame:
@@ -33,7 +36,9 @@ def read_rows(storage: Storage, version: Version, *, cached: bool = True) -> pd.
     problem = storage.damage(version.path, "has lost its table of rows")
     for path in version.tables:
         try:
-            return without(read_table(storage, path, cached=cached), Tombstones.read(storage).images)
+            return without(
+                read_table(storage, path, cached=cached), Tombstones.read(storage), version.dataset
+            )
         except DamageError as error:
             problem = error
     for now in read_versions(storage, version.dataset, with_removed=True):
@@ -53,7 +58,7 @@ def write_table(storage: Storage, name: str, version: str, rows: pd.DataFrame) -
     """Write a version's rows, and give the path. As with segments, removals are looked for afterwards too."""
     written = None
     while True:
-        kept = without(rows, Tombstones.read(storage).images)
+        kept = without(rows, Tombstones.read(storage), name)
         if written and len(kept) == len(rows):
             return written
         rows, stale = kept, written
@@ -67,10 +72,14 @@ def write_table(storage: Storage, name: str, version: str, rows: pd.DataFrame) -
 def commit(storage: Storage, dataset: Dataset) -> str:
     """Record a dataset as the version after its `parents`, unless nothing changed. Gives the version."""
     tombstones = Tombstones.read(storage)
-    rows = without(table(dataset.rows), tombstones.images)
-    # Views keep their order, which JSON hashing ignores.
+    rows = without(table(dataset.rows), tombstones, dataset.name)
     content = {"views": dataset.views, "about": dataset.about, "rows": _content_hash(rows)}
-    for head in heads(read_versions(storage, dataset.name)):
+    damage: dict[str, str] = {}
+    versions = read_versions(storage, dataset.name, damage=damage, cached=False)
+    for path in damage:
+        storage.delete(path)
+    for head in heads(versions):
+        # Views keep their order, which comparing dicts ignores.
         alike = (list(head.views.items()), head.record["about"]) == (
             list(dataset.views.items()),
             dataset.about,

@@ -101,10 +101,17 @@ def heads(versions: list[Version]) -> list[Version]:
     return [version for version in versions if version.version not in parents]
 
 
+def require_spelling(storage: Storage, name: str) -> None:
+    """On macOS and Windows a name in other letter case finds the same folder, but not the same tombstones."""
+    if name not in (names := dataset_names(storage)):
+        raise unknown_name("dataset", name, names)
+
+
 def named_versions(storage: Storage, name: str) -> list[Version]:
     """The versions of a dataset that must exist."""
     storage.require()
     if versions := read_versions(storage, name):
+        require_spelling(storage, name)
         return versions
     raise unknown_name("dataset", name, {version.dataset for version in all_versions(storage, damage={})})
 

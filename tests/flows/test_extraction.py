@@ -15,6 +15,7 @@ from fusebank.flows import copies, extract
 from fusebank.store import FeatureStore, hashing
 from fusebank.store.removal import remove
 from fusebank.store.repair import verify
+from fusebank.store.sync import sync
 from tests.samples import QUICK, draw, flip_bit, picture
 
 NET = "resnet18(size=32)"
@@ -267,3 +268,32 @@ def test_filters_apply_in_order_and_name_the_view():
         assert extract("cells", filters=filters, **QUICK).views == ["+".join(["texture+32px", *filters])]
         seen.append(features()["normal/0-0.png"].tobytes())
     assert len(set(seen)) == 3
+
+
+def test_images_keep_their_groups_when_the_manifest_is_forgotten():
+    lines = [f"{path},{path.parent.name},{path.name[0]}" for path in draw("cells", 4)]
+    Path("cells.csv").write_text("\n".join(["path,label,patient", *lines]))
+    counts("cells.csv")
+    for options, groups in (({}, 4), ({"replace": True}, 8)):
+        counts(**options)
+        assert len(set(FeatureStore().load("cells").groups)) == groups
+
+
+def test_a_damaged_record_is_not_built_on_or_deleted_unasked():
+    draw("cells", 2)
+    counts(group_pattern=r"^(\d+)-")
+    flip_bit(record := next(Path("fusebank-store").glob("datasets/cells/*.json")))
+    with pytest.raises(InputError, match=r"fails its checksum.*--replace"):
+        counts()
+    assert record.exists()
+    assert counts(replace=True) == (0, 4, 0)
+    assert verify(FeatureStore().storage).problems == []
+
+
+def test_views_of_different_bit_depths_are_not_filled_together():
+    draw("cells", 1)
+    counts(bit_depth=12)
+    counts(store="other", backbones="texture(size=16)", bit_depth=13)
+    sync(FeatureStore("other").storage, FeatureStore().storage)
+    with pytest.raises(InputError, match="different bit depths"):
+        extract("cells", track=False)

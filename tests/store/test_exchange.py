@@ -1,5 +1,6 @@
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 
 from fusebank.core.errors import InputError
@@ -117,3 +118,39 @@ def test_unrelated_rows_do_not_take_over_a_name(exported, tmp_path):
     with pytest.raises(InputError, match="--replace"):
         import_dataset(store, [other], "cells")
     assert import_dataset(store, [other], "cells", replace=True).rows == 1
+
+
+@pytest.mark.parametrize("keeps_ids", [True, False])
+def test_a_removed_image_does_not_return_in_an_edited_file(exported, tmp_path, keeps_ids):
+    import_dataset(store := FeatureStore(tmp_path / "other"), [exported])
+    remove(store.storage, "cells", images=["abnormal/1-0.png"])
+    with h5py.File(exported, "r+") as file:
+        file["features/clinical"] = np.ones((len(file["path"]), 1))
+        if not keeps_ids:
+            del file["id"]
+    name = "renamed" if keeps_ids else "cells"
+    assert import_dataset(store, [exported], name, replace=True).rows == 8
+    assert "abnormal/1-0.png" not in store.load(name).paths
+
+
+def test_a_label_edited_with_pandas_keeps_the_rows_tied_to_their_images(source, tmp_path):
+    export_dataset(FeatureStore(source / "store"), "cells", file := tmp_path / "cells.parquet")
+    frame = pd.read_parquet(file)
+    frame.loc[0, "label"] = "unsure"
+    frame.to_parquet(file)
+    assert import_dataset(store := FeatureStore(tmp_path / "other"), [file]).notes == []
+    assert store.load("cells").labels[0] == "unsure"
+    assert extract(source / "cells", store=store.url, track=False).computed == 0
+
+
+def test_other_peoples_column_names_and_shapes_keep_their_groups(tmp_path):
+    columns = {
+        "paths": list("abc"),
+        "labels": [0, 1, 1],
+        "patient_id": [[7], [7], [8]],
+        "classes": ["x", "y"],
+    }
+    file = plain_file(tmp_path / "f.h5", np.eye(3), provenance="made by hand", width=list("abc"), **columns)
+    notes = import_dataset(store := FeatureStore(tmp_path / "store"), [file]).notes
+    assert store.load("f").groups.tolist() == ["7", "7", "8"]
+    assert notes == ["Not read from the file: classes, width."]

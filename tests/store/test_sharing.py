@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fusebank.core.errors import DamageError, InputError
-from fusebank.store import FeatureStore
+from fusebank.store import Dataset, FeatureStore
 from fusebank.store.compaction import compact
 from fusebank.store.removal import remove
 from fusebank.store.repair import all_views, verify
@@ -192,3 +192,34 @@ def test_a_removal_that_names_nothing_real_removes_nothing(mine):
     with pytest.raises(InputError, match=r"Did you mean img"):
         remove(mine.storage, "d", images=["img0.png", "img1.pgn"])
     assert_whole(mine, "d", range(3))
+
+
+def test_a_compaction_gives_sync_nothing_to_copy_again(mine, team):
+    for count in (2, 4):
+        add_dataset(mine, "d", range(count))
+    sync(mine.storage, team.storage)
+    compact(mine.storage, grace=0)
+    assert sync(mine.storage, team.storage).rows == 0
+
+
+def test_a_removed_patients_unreadable_files_go_too(mine):
+    rows = {
+        "id": ["", "", ""],
+        "path": ["p/a.tif", "p/b.tif", "q/c.tif"],
+        "group": ["p", "p", "q"],
+        "error": "a stack",
+    }
+    first = mine.commit(Dataset("d", rows, {}))
+    assert remove(mine.storage, "d", groups=["p"]).copies_left == []
+    assert mine.commit(Dataset("d", rows, {}, parents=(first.version,))).rows["path"].tolist() == ["q/c.tif"]
+
+
+def test_a_damaged_tombstone_stops_readers_until_a_sync_restores_it(mine, tmp_path):
+    add_dataset(mine, "d", range(3))
+    remove(mine.storage, "d", images=["img1.png"])
+    sync(mine.storage, (backup := FeatureStore(tmp_path / "backup")).storage)
+    flip_bit(next(Path(mine.url).glob("removed/*")))
+    with pytest.raises(DamageError, match="Sync from a sound copy"):
+        mine.load("d")
+    sync(backup.storage, mine.storage)
+    assert_whole(mine, "d", [0, 2])
