@@ -22,10 +22,11 @@ from fusebank.store import FeatureStore
 from fusebank.store.sources import list_source
 
 LARGE = (2048, 1536)
+RUNNING_IMAGES = 800
 
 
 def running_rate(folder: Path, precision: str, *, gpu: bool = False) -> float:
-    """Images a second from files to the store, with the copy search's sketches, after the first results."""
+    """Images a second from files to the store, with the copy search's sketches, once models are loaded."""
     with scratch():
         models, store, moments = Models(), FeatureStore(), []
         specs = [
@@ -37,6 +38,7 @@ def running_rate(folder: Path, precision: str, *, gpu: bool = False) -> float:
         rows = identified(list_source(SourceSettings(data=folder)).rows)
         engine = Engine(plans, models=models, device="cuda" if gpu else "cpu")
         jobs = jobs_for(rows, np.ones((len(rows), len(plans)), bool))
+        jobs = jobs if gpu else jobs[:RUNNING_IMAGES]
         fill(store, engine, jobs[: 4 * engine.threads])
         started = time.perf_counter()
         fill(store, engine, jobs, moments.append)

@@ -37,6 +37,9 @@ def multiplied(manifest: Path, folder: Path, count: int) -> pd.DataFrame:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path, help="with the columns path, label and group")
+    parser.add_argument(
+        "--precision", default="bf16", help="the quicker one makes every share harder to meet"
+    )
     parser.add_argument("--keep", type=Path, help="copy the larger store here")
     arguments, grids = parser.parse_args(argv), []
     with scratch() as images:
@@ -44,7 +47,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         for size in SIZES:
             rows[:size].to_csv(manifest := images / "grown.csv", index=False)
             with scratch() as folder:
-                first, again = fusebank("extract", manifest), fusebank("extract", manifest)
+                first, again = (
+                    fusebank("extract", manifest, "--precision", arguments.precision) for _ in range(2)
+                )
                 store, started = FeatureStore(), time.perf_counter()
                 dataset = store.dataset("grown")
                 with_copies_found(store, replace(dataset, rows=dataset.rows.assign(copies="")), None, None)
