@@ -6,7 +6,6 @@ as many as it takes. They keep their source's label and group.
 
 import argparse
 import math
-import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,13 +33,25 @@ def multiplied(manifest: Path, folder: Path, count: int) -> pd.DataFrame:
     return rows.assign(path=[f"{number}.jpg" for number in range(count)])
 
 
+def against_exact(folder: Path) -> None:
+    """The shortcuts beside the exact methods, on about 10,000 training rows, where both can run."""
+    runs = {
+        "--classifier": (("svm", "svm-cubic"), "exact_rows", ["--fusion=none", "--view=resnet18*"]),
+        "--fusion": (("lasso", "ga"), "max_rows", ["--classifier=lda", "--view=resnet18*"]),
+    }
+    for flag, (methods, limit, rest) in runs.items():
+        both = [f"{flag}={name}{option}" for name in methods for option in ("", f"({limit}=100000)")]
+        fusebank("compare", "grown", "--holdout=0.6", "--repeats=2", *both, *rest, "--out", folder / "exact")
+        board = pd.read_csv(folder / "exact/leaderboard.csv").sort_values("candidate")
+        print(board[["candidate", "balanced_accuracy", "fit_seconds"]].to_string(index=False), flush=True)
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path, help="with the columns path, label and group")
     parser.add_argument(
         "--precision", default="bf16", help="the quicker one makes every share harder to meet"
     )
-    parser.add_argument("--keep", type=Path, help="copy the larger store here")
     arguments, grids = parser.parse_args(argv), []
     with scratch() as images:
         rows = multiplied(arguments.manifest, images, max(SIZES))
@@ -61,8 +72,6 @@ def main(argv: Sequence[str] | None = None) -> None:
                     f"({again.seconds / first.seconds:.2%})",
                     flush=True,
                 )
-                if arguments.keep and size == max(SIZES):
-                    shutil.copytree(store.url, arguments.keep)
                 grids.append(grid := fusebank("compare", "grown", "--out", folder / "results"))
                 print(
                     f"{size:,} rows: grid {grid.seconds:.0f} s ({grid.seconds / grids[0].seconds:.1f}×) in "
@@ -70,6 +79,8 @@ def main(argv: Sequence[str] | None = None) -> None:
                     f"candidates {grid.reply['candidates']}",
                     flush=True,
                 )
+                if size == max(SIZES):
+                    against_exact(folder)
 
 
 if __name__ == "__main__":
