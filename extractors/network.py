@@ -125,6 +125,9 @@ class Network:
                 expected, found = backbone.pooled(probe[:1]), self._forward(quick, probe[:1])
             error = float((found - expected).norm() / expected.norm())
             if error < (2e-5 if self.dtype == torch.float32 else 0.25):
+                # The copy shares some layers with the model, and takes their means itself.
+                for hook in backbone.pooled.hooks:
+                    hook.remove()
                 return quick
             reason = f"an error of {error:.1e}"
         except Exception as failure:  # noqa: BLE001 - tracing runs the model's own code on stand-ins

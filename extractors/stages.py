@@ -41,8 +41,9 @@ class Pooled(nn.Module):
             for n, mean in means.items()
             if mean.shape != last.shape or not torch.allclose(mean, last, 1e-4, 1e-6)
         ]
-        for name in self.stages:
-            model.get_submodule(name).register_forward_hook(partial(self._hook, name))
+        self.hooks = [
+            model.get_submodule(n).register_forward_hook(partial(self._hook, n)) for n in self.stages
+        ]
         self.blocks = [means[name].shape[1] for name in self.stages]
         self.blocks += [last.shape[1]] * (self._tokens("", final).shape[1] if pool == "tokens" else 1)
 

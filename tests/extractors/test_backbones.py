@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import timm
@@ -72,7 +74,8 @@ def test_architectures_of_every_kind_give_their_stages_and_their_own_output(name
     spec = BackboneSpec.parse(f'{name}(weights="random", {options})')
     backbone, plain = Backbone(spec), load_model(spec)
     pixels = np.stack([picture(number, spec.size) for number in range(3)])
-    rows = Network(backbone, "fp32", CPU)(pixels)
+    with ThreadPoolExecutor() as other_thread:
+        rows = other_thread.submit(Network(backbone, "fp32", CPU), pixels).result()
     assert backbone.identity["blocks"] == blocks
     assert rows.shape == (3, sum(blocks))
     with torch.no_grad():
