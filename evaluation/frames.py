@@ -1,7 +1,8 @@
 """A fold's features on a worker: read from the store once, and kept while the worker is on that fold."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -54,20 +55,23 @@ class Frame:
     test: Matrix
     _memos: list[Memo] = field(default_factory=list)
 
-    def next_memo(self) -> Memo:
-        """Where the next fusion finds and keeps shared work.
+    @contextmanager
+    def memo(self) -> Iterator[Memo]:
+        """Where one fusion finds and keeps shared work.
 
         A large frame cannot afford all of it. It keeps the first fusion's, which holds the scaled rows, and
         the latest one's, since related fusions follow each other.
         """
-        if not (memos := self._memos):
-            memos = [Memo()]
+        if not self._memos:
+            self._memos = [Memo()]
         elif self.train.nbytes > LARGE:
-            if len(memos) > 1:
-                memos[1].parent = memos[0]
-            memos = [memos[0], Memo(memos[-1])]
-        self._memos = memos
-        return memos[-1]
+            self._memos = [self._memos[0], Memo(self._memos[-1])]
+        first, own = self._memos[0], self._memos[-1]
+        try:
+            yield own
+        finally:
+            if own is not first:
+                own.parent = first
 
     def only(self, views: tuple[ViewSource, ...]) -> "Frame":
         if views == self.views:

@@ -128,11 +128,11 @@ def _kept_or_fitted(job: Job) -> Fused:
         arrays = {name: read_only(array) for name, array in kept.arrays.items()}
         return Fused(Fit(**kept.about), arrays)
     frame = _frame(job)
-    memo = frame.next_memo()
     try:
         fusion = new_fusion(job)
-        train, fitting = _timed(memo, lambda: fusion.fit_transform(frame.train, *job.targets))
-        test, predicting = _timed(memo, lambda: fusion.transform(frame.test))
+        with frame.memo() as memo:
+            train, fitting = _timed(memo, lambda: fusion.fit_transform(frame.train, *job.targets))
+            test, predicting = _timed(memo, lambda: fusion.transform(frame.test))
     except Exception as error:  # noqa: BLE001 - as in `classify`
         return Fused(failure(error), {})
     fit = replace(
