@@ -1,9 +1,12 @@
 import os
 import re
 import signal
+from contextlib import suppress
 from datetime import timedelta
 from itertools import pairwise
 
+import httpx
+import psutil
 import pytest
 
 from fusebank.core.errors import InputError
@@ -27,8 +30,8 @@ def night(folder, **options):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="stops the schedule with a POSIX signal")
-def test_a_schedule_computes_only_what_arrived_since_its_last_run(tmp_path):
-    import httpx
+def test_a_schedule_computes_only_what_arrived_since_its_last_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
 
     def images():
         store = FeatureStore(tmp_path / "fusebank-store")
@@ -61,13 +64,10 @@ def test_a_schedule_computes_only_what_arrived_since_its_last_run(tmp_path):
         )
         assert all(earlier[1] <= later[0] for earlier, later in pairwise(runs))
         family = process.children(recursive=True)
-        listening = {
-            c.laddr.ip
-            for member in family
-            if member.is_running()
-            for c in member.net_connections()
-            if c.status == "LISTEN"
-        }
+        listening = set()
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                listening.update(end.laddr.ip for end in member.net_connections() if end.status == "LISTEN")
         assert listening == {"127.0.0.1"}
         os.killpg(process.pid, signal.SIGINT)
         process.wait(90)
