@@ -1,6 +1,7 @@
 """From image files to rows: each file is read and decoded once, for all the views that lack it."""
 
 import itertools
+import math
 import os
 import threading
 from collections import defaultdict, deque
@@ -26,6 +27,7 @@ from .sketch import sketch
 from .texture import texture
 
 LARGE_FILE = 32 << 20
+HELPER_SIDE = 256
 CPU_UNIT, GPU_UNIT = 8, 64
 """Rows that one thread decodes before it runs the backbones on them."""
 
@@ -168,11 +170,14 @@ class Engine:
                     batch.failed[row.id] = str(error)
                     continue
                 inputs, made = {}, {}
+                # A mean colour and a sketch need few of a large picture's pixels.
+                shrink = min(math.isqrt(image.width * image.height) // HELPER_SIDE, *image.size)
+                small = image.reduce(shrink) if shrink > 1 else image
                 for index in row.plans:
                     if self.plans[index].kind == "facts":
-                        batch.vectors[index][row.id] = _facts(picture, image)
+                        batch.vectors[index][row.id] = _facts(picture, image.size, small)
                     elif self.plans[index].kind == "sketch":
-                        batch.vectors[index][row.id] = sketch(np.asarray(image))
+                        batch.vectors[index][row.id] = sketch(np.asarray(small))
                     else:
                         inputs[index] = self._input(index, image, row.id, made)
                 yield row.id, inputs
@@ -223,9 +228,9 @@ class Engine:
         return self.models.network(plan, self.devices[unit % len(self.devices)])
 
 
-def _facts(picture: Picture, image: Image.Image) -> Vector:
+def _facts(picture: Picture, size: tuple[int, int], image: Image.Image) -> Vector:
     counts = np.reshape(image.histogram(), (3, 256))
     red, green, blue = counts @ np.arange(256) / (image.width * image.height)
-    known = {"width": image.width, "height": image.height, "red": red, "green": green, "blue": blue}
+    known = {"width": size[0], "height": size[1], "red": red, "green": green, "blue": blue}
     known |= picture.facts | {"deep": picture.deep, "dark": picture.looks_underexposed}
     return np.array([known[name] for name in FACT_COLUMNS], np.float32)

@@ -94,17 +94,27 @@ def table(columns: Any) -> pd.DataFrame:
 
 def file_ids(ids: pd.Series) -> pd.Series:
     """The hash of the file behind each id. A region's id is that hash, `@` and its box."""
-    return ids.str.replace(r"@.*", "", regex=True)
+    return ids.str.replace(r"@.*", "", regex=True) if ids.str.contains("@", regex=False).any() else ids
 
 
 def copy_pairs(rows: pd.DataFrame) -> Indices:
     """(pairs, 2) row numbers of confirmed copies and identical files, each pair once."""
-    ids = rows["id"].tolist()
-    first: dict[str, int] = {}
-    pairs = {(first.setdefault(image, row), row) for row, image in enumerate(ids) if image}
-    for image, copies in zip(ids, rows["copies"].tolist(), strict=True):
-        pairs.update((first[image], first[other]) for other in copies.split() if other in first)
-    return np.array(sorted({(min(p), max(p)) for p in pairs if p[0] != p[1]}), int).reshape(-1, 2)
+    pairs = _repeats(pd.factorize(rows["id"].mask(rows["id"] == ""))[0])
+    if (linked := rows["copies"] != "").any():
+        first = {image: row for row, image in reversed(list(enumerate(rows["id"].tolist())))}
+        named = zip(rows["id"][linked].tolist(), rows["copies"][linked].tolist(), strict=True)
+        found = [
+            (first[image], first[other]) for image, text in named for other in text.split() if other in first
+        ]
+        pairs = np.vstack([pairs, np.array(found, int).reshape(-1, 2)])
+    return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]]), axis=0)
+
+
+def _repeats(codes: Indices) -> Indices:
+    """(pairs, 2): each row whose code has come before, after the first row with it. No code is -1."""
+    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    later = np.flatnonzero((first[inverse] != np.arange(len(codes))) & (codes >= 0))
+    return np.c_[first[inverse[later]], later]
 
 
 def components(count: int, pairs: Indices) -> Indices:
@@ -122,17 +132,18 @@ def merged_groups(rows: pd.DataFrame) -> Labels:
     A group takes its first given name, or else the path of its first row. The regions of one file
     share a group unless they were given one.
     """
-    given = rows["group"].to_numpy(object)
-    named = given != ""
-    keys = np.where(named, "group " + given, "file " + file_ids(rows["id"]).to_numpy(object))
-    codes = pd.factorize(keys)[0]
-    first = np.unique(codes, return_index=True)[1][codes]
-    joined = components(len(rows), np.vstack([np.c_[first, np.arange(len(rows))], copy_pairs(rows)]))
-    names = pd.DataFrame({"unnamed": ~named, "name": np.where(named, given, rows["path"]), "set": joined})
-    chosen = names.sort_values(["unnamed", "name"]).drop_duplicates("set").set_index("set")["name"]
+    named = rows["group"] != ""
+    codes = np.where(named, pd.factorize(rows["group"])[0], len(rows) + pd.factorize(file_ids(rows["id"]))[0])
+    joined = components(len(rows), np.vstack([_repeats(codes), copy_pairs(rows)]))
+    names = pd.DataFrame({"unnamed": ~named, "name": rows["group"].where(named, rows["path"]), "set": joined})
+    names = names.iloc[np.unique(np.where(named, codes, -1 - np.arange(len(rows))), return_index=True)[1]]
+    rivals = names["set"].duplicated(keep=False)
+    names = pd.concat([names[~rivals], names[rivals].sort_values(["unnamed", "name"]).drop_duplicates("set")])
     # A path may read like somebody's group, and the two must stay apart.
-    chosen = chosen.where(~chosen.duplicated(), chosen + " #" + chosen.index.astype(str))
-    return chosen.loc[joined].to_numpy(str)
+    chosen = names.sort_values(["unnamed", "set"]).set_index("set")["name"]
+    if (again := chosen.duplicated()).any():
+        chosen[again] += " #" + chosen.index[again].astype(str)
+    return chosen.loc[joined].to_numpy(object)
 
 
 def restricted(rows: pd.DataFrame, keep: Indices) -> pd.DataFrame:

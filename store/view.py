@@ -22,7 +22,7 @@ from .tombstones import Tombstones
 
 SEGMENT_BYTES = 128 << 20
 HASH = re.compile(r"[0-9a-f]{32}")
-READERS = 8
+REMOTE_READERS = 8
 
 Chunk = tuple[str, int]
 
@@ -44,6 +44,11 @@ def withdrawn(ids: pa.Array, files: Collection[str]) -> Indices:
     if not files:
         return np.zeros(len(ids), bool)
     return np.asarray(pc.is_in(pc.replace_substring_regex(ids, "@.*", ""), as_text(files)))
+
+
+def _as_slice(rows: Indices) -> Indices | slice:
+    """Rows that follow each other are copied several times as fast through a slice."""
+    return slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
 
 
 class View:
@@ -161,11 +166,10 @@ class View:
                 failed[segment.name, number] = str(error)
                 self.note_state(segment, None)
                 return targets[part]
-            whole = np.array_equal(offset[part], np.arange(len(found)))
-            rows[targets[part]] = found if whole else found[offset[part]]
+            rows[_as_slice(targets[part])] = found[_as_slice(offset[part])]
             return targets[:0]
 
-        with ThreadPoolExecutor(READERS) as pool:
+        with ThreadPoolExecutor(2 if self.storage.local else REMOTE_READERS) as pool:
             return np.concatenate(
                 list(pool.map(copy, np.split(order, np.flatnonzero(np.diff(key[order])) + 1)))
             )
