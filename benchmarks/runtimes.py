@@ -13,6 +13,7 @@ import onnxruntime
 import torch
 
 from benchmarks.commands import scratch
+from fusebank.extractors.devices import keep_freed_memory
 from fusebank.extractors.models import load_model
 from fusebank.extractors.network import Backbone, Network
 from fusebank.extractors.specs import BackboneSpec
@@ -34,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("backbones", nargs="*", default=BACKBONES)
     torch.set_num_threads(1)
+    keep_freed_memory()  # The peers gain from it too.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     for name in parser.parse_args(argv).backbones:

@@ -1,5 +1,7 @@
 """Where backbones run, and how torch is set while they do."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,6 +9,9 @@ from typing import Any
 import torch
 
 from ..core.errors import InputError
+
+MALLOC_OPTIONS = {-1: 512 << 20, -2: 64 << 20, -3: 32 << 20}
+"""glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD."""
 
 
 def choose_devices(wanted: str | None) -> list[torch.device]:
@@ -37,3 +42,10 @@ def extraction_settings() -> Iterator[None]:
         torch.set_num_threads(threads)
         for backend, precision in zip(backends, before, strict=True):
             backend.fp32_precision = precision
+
+
+def keep_freed_memory() -> None:
+    """glibc hands freed maps back to the system, and faulting them in again can cost a third of a pass."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)

@@ -13,6 +13,7 @@ from torch import Tensor
 from ..core.arrays import Matrix, Pixels
 from ..core.errors import InputError
 from . import onednn
+from .devices import keep_freed_memory
 from .fusing import fused
 from .models import load_model
 from .specs import BackboneSpec
@@ -71,6 +72,7 @@ class Network:
         self.scale = (1 / (255 * torch.tensor(model.std))).to(device)
         self.shift = (-torch.tensor(model.mean) / torch.tensor(model.std)).to(device)
         if device.type == "cpu":
+            keep_freed_memory()
             self.batch = min(max(1, CPU_BATCH_PIXELS // (model.size[0] * model.size[1])), 32)
             self.module, self.turn = self._fastest(backbone), nullcontext()
         else:
