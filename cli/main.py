@@ -33,7 +33,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         return _failed(str(error), 2, as_json)
     except OSError as error:
-        cause = f"{error.strerror}: {error.filename}" if error.strerror and error.filename else str(error)
+        cause = (
+            f"{error.strerror}: {error.filename}"
+            if error.strerror and error.filename
+            else str(error) or repr(error)
+        )
         return _failed(f"{cause.rstrip('.')}. Finished work is kept: mend that and run again.", 1, as_json)
     except KeyboardInterrupt:
         return _failed("Stopped. Finished work is kept: run again to go on.", 130, as_json)

@@ -116,7 +116,11 @@ class Storage:
         """Every file below a folder, with a mark that changes whenever the file does."""
         with self._reaching():
             found = self.fs.find(f"{self.root}/{folder}".rstrip("/"), detail=True)
-        return {path[len(self.root) + 1 :]: repr(sorted(info.items())) for path, info in found.items()}
+        # Some S3 servers list folders too, as objects whose names end in a slash.
+        files = {
+            path: info for path, info in found.items() if info["type"] != "directory" and path[-1] != "/"
+        }
+        return {path[len(self.root) + 1 :]: repr(sorted(info.items())) for path, info in files.items()}
 
     def age(self, path: str) -> float:
         """Seconds since a file was written, and 0 for one that has gone."""

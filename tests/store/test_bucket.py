@@ -1,7 +1,9 @@
+import boto3
 import pytest
 
 from fusebank.core.errors import DamageError
 from fusebank.store import FeatureStore
+from fusebank.store.compaction import compact
 from fusebank.store.removal import remove
 from fusebank.store.repair import verify
 from tests.samples import add_dataset, assert_whole, row_of
@@ -22,6 +24,15 @@ def test_a_second_load_downloads_nothing(bucket, s3_server, tmp_path, monkeypatc
         s3_server.requests.clear()
         assert_whole(FeatureStore(bucket), "d", range(6))
         assert bool(downloads(s3_server)) == expected
+
+
+def test_folders_that_a_server_lists_as_objects_do_not_stop_a_compaction(bucket):
+    hash = add_dataset(store := FeatureStore(bucket), "d", range(2)).views["a"]["hash"]
+    name, _, root = store.storage.root.partition("/")
+    boto3.client("s3").put_object(Bucket=name, Key=f"{root}/views/{hash}/segments/{1:016x}-{1:012x}.zarr/c/")
+    compact(store.storage, grace=0)
+    assert not any(path.endswith("/") for path in store.storage.files("views"))
+    assert_whole(store, "d", range(2))
 
 
 def test_a_damaged_download_is_fetched_again(bucket):
