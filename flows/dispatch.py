@@ -61,6 +61,15 @@ class Chain:
     """A worker that finishes a chain takes another with the same affinity, if there is one."""
 
 
+def single(call: Call, done: Callable[[Any], object]) -> Chain:
+    """A chain of one call, whose result goes to `done` and whose failure ends the dispatch."""
+
+    def steps() -> Steps:
+        done((yield call))
+
+    return Chain(steps())
+
+
 def dispatch(client: "Client", chains: Iterable[Chain], *, slots: int | None = None) -> None:
     """Run every chain to its end, in roughly the order given. Chains run on the calling thread.
 
