@@ -1,12 +1,15 @@
 """Extremely randomised trees."""
 
-from sklearn.ensemble import ExtraTreesClassifier
+from numpy.random import Generator
 
+from ..core.arrays import Vector
 from .forest import Forest
 
 
 class ExtraTrees(Forest):
     """Extremely randomised trees: each sees all rows, and splits at random thresholds."""
 
-    def _forest(self, rows: int) -> ExtraTreesClassifier:
-        return ExtraTreesClassifier()
+    searches = False
+
+    def _weights(self, balanced: Vector, random: Generator) -> Vector:
+        return balanced

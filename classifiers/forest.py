@@ -1,12 +1,12 @@
 """The base of the two forests."""
 
 from math import isqrt
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
-from ..core.arrays import Indices, Matrix
-from ..core.inputs import require_range
+from ..core.arrays import Indices, Matrix, Vector
+from ..core.inputs import balanced_weights, require_range
 from .trees import MAX_COLUMNS, Tree, TreeEnsemble
 
 
@@ -15,8 +15,12 @@ class Forest(TreeEnsemble):
 
     A split tries the square root of the number of columns, or `max_features` if that is fewer: deep features
     repeat each other so much that trying more only makes the trees alike. A leaf holds at least
-    `min_samples_leaf` rows, since class weights change nothing in a leaf of one.
+    `min_samples_leaf` rows, since class weights change nothing in a leaf of one. Columns are cut
+    into 64 bins.
     """
+
+    searches: ClassVar[bool]
+    """Whether a column offers its best cut, or one at random."""
 
     def __init__(
         self,
@@ -33,25 +37,24 @@ class Forest(TreeEnsemble):
         self.max_columns = max_columns
         self.random_state = random_state
 
-    def _forest(self, rows: int) -> Any:
-        """scikit-learn's forest, with the settings that are its own."""
+    def _weights(self, balanced: Vector, random: np.random.Generator) -> Vector:
+        """What each row counts for in one tree, from weights that make the classes equal."""
         raise NotImplementedError
 
     def _grow(self, X: Matrix, codes: Indices) -> list[Tree]:
+        # Predicting has no need of Numba, which is slow to import.
+        from .growing import binned, grown
+
         require_range(self, 1, np.inf, "max_features", "min_samples_leaf", whole=True)
-        forest = self._forest(len(X)).set_params(
-            n_estimators=self.n_estimators,
-            max_features=min(self.max_features, isqrt(X.shape[1])),
-            # A tiny set would not be split at all.
-            min_samples_leaf=min(self.min_samples_leaf, max(1, len(X) // (4 * len(self.classes_)))),
-            class_weight="balanced",
-            random_state=self.random_state,
-        )
+        tries = min(self.max_features, isqrt(X.shape[1]))
+        # A tiny set would not be split at all.
+        least = min(self.min_samples_leaf, max(1, len(X) // (4 * len(self.classes_))))
+        (bins, edges), balanced = binned(X, codes), balanced_weights(codes)
+        random = np.random.default_rng(self.random_state)
+        draws = (self._weights(balanced, random) for _ in range(self.n_estimators))
         return [
-            Tree(
-                tree.feature, tree.threshold, np.c_[tree.children_left, tree.children_right], tree.value[:, 0]
-            )
-            for tree in (member.tree_ for member in forest.fit(X, codes).estimators_)
+            grown(bins, edges, codes, weights, random, tries=tries, least=least, search=self.searches)
+            for weights in draws
         ]
 
     def _logits(self, values: Matrix) -> Matrix:

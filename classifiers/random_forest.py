@@ -1,16 +1,15 @@
 """The random forest."""
 
-from sklearn.ensemble import RandomForestClassifier
+import numpy as np
 
+from ..core.arrays import Vector
 from .forest import Forest
-
-MOST_DRAWS = 8000
 
 
 class RandomForest(Forest):
-    """Random forest: trees with the best splits for a random draw of the rows."""
+    """Random forest: trees with the best splits for a random draw of the rows, as many of each class."""
 
-    def _forest(self, rows: int) -> RandomForestClassifier:
-        if rows > MOST_DRAWS:
-            self.approximation_ = f"{MOST_DRAWS:,} rows drawn for each tree"
-        return RandomForestClassifier(max_samples=min(rows, MOST_DRAWS))
+    searches = True
+
+    def _weights(self, balanced: Vector, random: np.random.Generator) -> Vector:
+        return random.multinomial(len(balanced), balanced / balanced.sum()).astype(float)

@@ -1,7 +1,7 @@
 """What the tree ensembles have in common: screened columns, and trees kept as plain arrays.
 
-scikit-learn and LightGBM grow the trees. Their own objects are not kept, since both index memory in C
-by what a saved file says; NumPy checks every index.
+Predicting is left to NumPy, which checks every index. Compiled code would read memory wherever a saved
+file told it to.
 """
 
 from typing import NamedTuple

@@ -17,7 +17,7 @@ from ..core.cache import digest, digest_of
 from ..core.files import replacing
 
 FITTING_CODE = ("core", "fusion", "classifiers", "evaluation")
-FITTING_LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "torch", "timm", "skops")
+FITTING_LIBRARIES = ("numpy", "numba", "scipy", "scikit-learn", "lightgbm", "torch", "timm", "skops")
 LIMITS = {"fits": 2**30, "fused": 2**31, "models": 2**31, "reports": 2**31}
 """The shelves, and the bytes that each may hold."""
 CHECKSUM = len(digest(b""))

@@ -4,7 +4,6 @@ import lightgbm
 import numpy as np
 import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
@@ -102,18 +101,6 @@ def test_with_many_rows_lda_is_the_textbook_one(counts):
     peer = LinearDiscriminantAnalysis(priors=np.full(len(counts), 1 / len(counts))).fit(X @ mixing, y)
     found = fit("lda", X @ mixing, y).predict_proba(new @ mixing)
     assert np.abs(found - peer.predict_proba(new @ mixing)).mean() < 0.01
-
-
-@CLASS_SIZES
-@pytest.mark.parametrize(
-    ("name", "peer"), [("random-forest", RandomForestClassifier), ("extra-trees", ExtraTreesClassifier)]
-)
-def test_a_forest_kept_as_arrays_predicts_as_scikit_learn_does(name, peer, counts):
-    X, y, new, _ = train_and_new(counts)
-    expected = (
-        peer(100, min_samples_leaf=3, class_weight="balanced", random_state=0).fit(X, y).predict_proba(new)
-    )
-    np.testing.assert_allclose(fit(name, X, y).predict_proba(new), expected, atol=4e-3)
 
 
 @CLASS_SIZES
