@@ -61,15 +61,6 @@ class Chain:
     """A worker that finishes a chain takes another with the same affinity, if there is one."""
 
 
-def single(call: Call, done: Callable[[Any], object]) -> Chain:
-    """A chain of one call, whose result goes to `done` and whose failure ends the dispatch."""
-
-    def steps() -> Steps:
-        done((yield call))
-
-    return Chain(steps())
-
-
 def dispatch(client: "Client", chains: Iterable[Chain], *, slots: int | None = None) -> None:
     """Run every chain to its end, in roughly the order given. Chains run on the calling thread.
 
@@ -264,8 +255,10 @@ class _Dispatcher:
         self._resume(job, job.chain.steps.throw, OverdueError(job.call.timeout))
 
 
-@dataclass
+@dataclass(repr=False)
 class _Sealed:
+    """Dask names a task by printing its function, which here would print every array of the call."""
+
     call: Call
 
     def __call__(self) -> Any:

@@ -12,7 +12,7 @@ from distributed import Client
 from fusebank.core.errors import InputError
 from fusebank.flows import cluster as clusters
 from fusebank.flows.cluster import cluster, worker_count
-from fusebank.flows.dispatch import Call, Chain, LostError, dispatch, single
+from fusebank.flows.dispatch import Call, Chain, LostError, dispatch
 from tests.dask_cluster import running_cluster, wait_until
 from tests.flows.comparison.bench import SCORES, made_up
 
@@ -90,7 +90,7 @@ def test_chain_stays_on_its_worker_and_an_uncaught_error_ends_the_dispatch(sched
         wait_until(lambda: len(client.nthreads()) == 2)
         dispatch(client, [Chain(steps(), number % 2) for number in range(6)])
         with pytest.raises(ZeroDivisionError):
-            dispatch(client, [single(Call(divmod, (1, 0)), homes.append)])
+            dispatch(client, [attempt(Call(divmod, (1, 0)), homes)])
     assert [len(home) for home in homes] == [1] * 6
     assert len(set().union(*homes)) == 2
 
@@ -113,15 +113,17 @@ def test_workers_are_no_more_than_memory_allows():
 UNGUARDED = """
 import os, time
 from fusebank.flows.cluster import cluster
-from fusebank.flows.dispatch import Call, dispatch, single
+from fusebank.flows.dispatch import Call, Chain, dispatch
+
+def steps():
+    print((yield Call(os.getenv, ("OMP_NUM_THREADS",))), flush=True)
+    yield Call(time.sleep, (3600,))
 
 os.environ["OMP_NUM_THREADS"] = "7"
 before = dict(os.environ)
 try:
     with cluster(None, 1) as client:
-        say = lambda found: print(found, flush=True)
-        dispatch(client, [single(Call(os.getenv, ("OMP_NUM_THREADS",)), say)])
-        dispatch(client, [single(Call(time.sleep, (3600,)), print)])
+        dispatch(client, [Chain(steps())])
 except KeyboardInterrupt:
     print(dict(os.environ) == before)
 """
