@@ -94,7 +94,10 @@ def _grow(
     nodes: Indices,
     totals: Matrix,
 ) -> int:
-    """Fill each node's (start and stop in `rows`, column, last bin on the left, left child) and class weights. Count them."""
+    """Count the nodes, and fill in their class weights and (start, stop, column, cut, left child).
+
+    Start and stop are places in `rows`. The cut is the last bin that goes left.
+    """
     order, places = np.empty(len(bins), np.uint32), np.empty(BINS, np.uint32)
     for column in range(len(bins)):
         order[column] = column

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from timm.layers import BatchNormAct2d, DropPath, activations, get_notrace_functions, get_notrace_modules
+from timm.layers import BatchNormAct2d, activations
 from torch import Tensor, fx, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from .graphs import is_spent, module_of, multiply_in_place, traced
 from .stages import Pooled
 
 Activation = tuple[str, list[float], str]
@@ -24,7 +25,6 @@ ACTIVATIONS: dict[type, Activation] = {
     activations.GELU: ("gelu", [], "none"),
     activations.GELUTanh: ("gelu", [], "tanh"),
 }
-IDLE = (nn.Identity, nn.Dropout, nn.Dropout2d, DropPath)
 
 
 @dataclass
@@ -44,54 +44,26 @@ def fused(pooled: Pooled, probe: Tensor, pack: Callable[[Any], nn.Module | None]
 
     `pack` takes a Step with the shape of its input, or a plain module. The model itself is left as it is.
     """
-    model = fx.GraphModule(pooled, _Tracer(pooled).trace(pooled))
+    model, shapes = traced(pooled, probe, tuple(ACTIVATIONS))
     graph = model.graph
     for node in list(graph.nodes):
-        if isinstance(_module(model, node), IDLE):
-            node.replace_all_uses_with(node.args[0])
-            graph.erase_node(node)
-    shapes = _shapes(model, probe)
-    order = {node: place for place, node in enumerate(graph.nodes)}
-    for node in list(graph.nodes):
-        layer = None if node._erased else _module(model, node)
+        layer = None if node._erased else module_of(model, node)
         chain, inputs = [node], node.args[:1]
         if _is_plain(layer):
-            step, chain, inputs = _step(model, node, shapes, order)
+            step, chain, inputs = _step(model, node, shapes)
             layer = step, shapes[node.args[0]]
         if layer is None or (packed := pack(layer)) is None:
             continue
         model.add_submodule(f"packed_{node.name}", packed)
         with graph.inserting_before(chain[-1]):
             new = graph.call_module(f"packed_{node.name}", inputs)
-        shapes[new], order[new] = shapes[chain[-1]], order[chain[-1]]
+        shapes[new] = shapes[chain[-1]]
         chain[-1].replace_all_uses_with(new)
         for old in reversed(chain):
             graph.erase_node(old)
+    multiply_in_place(model, shapes)
     model.recompile()
     return model
-
-
-class _Tracer(fx.Tracer):
-    def __init__(self, pooled: Pooled) -> None:
-        super().__init__(autowrap_functions=tuple(get_notrace_functions()))
-        self.pooled = pooled
-
-    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
-        return isinstance(m, (*get_notrace_modules(), *ACTIVATIONS, *IDLE)) or super().is_leaf_module(
-            m, module_qualified_name
-        )
-
-    def call_module(self, m: nn.Module, forward: Any, args: Any, kwargs: Any) -> Any:
-        output = super().call_module(m, forward, args, kwargs)
-        # Hooks do not fire on a leaf while tracing, so its mean is taken here.
-        name = self.path_of_module(m).removeprefix("model.")
-        if name in self.pooled.stages and self.is_leaf_module(m, name):
-            self.pooled.take(name, output)
-        return output
-
-
-def _module(model: fx.GraphModule, node: fx.Node) -> Any:
-    return model.get_submodule(str(node.target)) if node.op == "call_module" and len(node.args) == 1 else None
 
 
 def _is_plain(layer: Any) -> bool:
@@ -108,29 +80,16 @@ def _activation(module: Any) -> Activation | None:
     return ACTIVATIONS.get(type(module))
 
 
-def _shapes(model: fx.GraphModule, probe: Tensor) -> dict[Any, Any]:
-    shapes = {}
-
-    class Recorder(fx.Interpreter):
-        def run_node(self, n: fx.Node) -> Any:
-            result = super().run_node(n)
-            shapes[n] = result.shape if isinstance(result, Tensor) else None
-            return result
-
-    Recorder(model).run(probe)
-    return shapes
-
-
 def _step(
-    model: fx.GraphModule, node: fx.Node, shapes: dict[Any, Any], order: dict[fx.Node, int]
+    model: fx.GraphModule, node: fx.Node, shapes: dict[Any, Any]
 ) -> tuple[Step, list[fx.Node], tuple[Any, ...]]:
     """The longest run of layer, norm, sum and activation from `node` whose middle nobody else reads."""
-    step, chain, inputs = Step(_module(model, node)), [node], node.args[:1]
+    step, chain, inputs = Step(module_of(model, node)), [node], node.args[:1]
     convolves = isinstance(step.layer, nn.Conv2d)
 
     def following() -> tuple[Any, Any]:
         users = list(chain[-1].users)
-        return (users[0], _module(model, users[0])) if len(users) == 1 else (None, None)
+        return (users[0], module_of(model, users[0])) if len(users) == 1 else (None, None)
 
     user, norm = following()
     if convolves and type(norm) in (nn.BatchNorm2d, BatchNormAct2d) and norm.running_mean is not None:
@@ -142,8 +101,7 @@ def _step(
     if convolves and step.activation == NONE and user and user.target is operator.add:
         other = user.args[user.args[0] is chain[-1]]
         if isinstance(other, fx.Node) and other is not chain[-1] and shapes[other] == shapes[node]:
-            last_use = all(order[reader] <= order[user] for reader in other.users) and other is not inputs[0]
-            step.adds, step.overwrites = True, last_use and str(other.target).startswith("packed_")
+            step.adds, step.overwrites = True, is_spent(other, user) and other is not inputs[0]
             chain, inputs = [*chain, user], (*inputs, other)
     user, module = following()
     activation = _activation(module)

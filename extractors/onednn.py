@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from .fusing import Step
 
 _ops: Any = torch.ops.mkldnn
+SLOPES = {"none": 1.0, "relu": 0.0}
 
 
 def available(dtype: torch.dtype) -> bool:
@@ -27,7 +28,25 @@ def pack(dtype: torch.dtype, layer: Any) -> nn.Module | None:
     if not isinstance(layer, tuple):
         return None
     step, shape = layer
+    if dtype == torch.float32 and _suits_winograd(step, shape):
+        from .winograd import Winograd
+
+        slope = SLOPES[step.activation[0]]
+        return Winograd(step.layer, shape, slope, lambda plain, shape: Convolution(Step(plain), shape, dtype))
     return (Convolution if isinstance(step.layer, nn.Conv2d) else Linear)(step, shape, dtype)
+
+
+def _suits_winograd(step: Step, shape: torch.Size) -> bool:
+    """With few channels the transforms cost more than they save, and on small maps the larger weights do."""
+    layer = step.layer
+    return (
+        isinstance(layer, nn.Conv2d)
+        and (layer.kernel_size, layer.stride, layer.padding, layer.dilation) == ((3, 3), *[(1, 1)] * 3)
+        and layer.groups == 1
+        and min(layer.in_channels, layer.out_channels // 2) >= 32
+        and min(shape[2:]) >= 12
+        and step.activation[0] in SLOPES
+    )
 
 
 class Convolution(nn.Module):

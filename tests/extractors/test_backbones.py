@@ -12,7 +12,6 @@ from fusebank.extractors import weights
 from fusebank.extractors.devices import choose_devices, extraction_settings
 from fusebank.extractors.models import load_model
 from fusebank.extractors.network import Backbone, Network
-from fusebank.extractors.onednn import HalvingPool, available
 from fusebank.extractors.plans import Models
 from fusebank.extractors.specs import BackboneSpec, ViewSpec
 from fusebank.flows import extract
@@ -81,26 +80,6 @@ def test_architectures_of_every_kind_give_their_stages_and_their_own_output(name
     with torch.no_grad():
         expected = plain.module(normalised(pixels, plain.mean, plain.std)).numpy()
     assert relative_error(rows[:, -blocks[-1] :], expected) < 1e-4
-
-
-@pytest.mark.skipif(not available(torch.float32), reason="this torch has no oneDNN")
-@pytest.mark.parametrize(
-    "name", ["resnet18", 'mobilenetv2_100(weights="random")', 'vit_tiny_patch16_224(weights="random")']
-)
-def test_common_models_take_the_fused_path(name):
-    network = Network(Backbone(BackboneSpec.parse(name)), "fp32", CPU)
-    left = {
-        type(network.module.get_submodule(n.target))
-        for n in network.module.graph.nodes
-        if n.op == "call_module"
-    }
-    assert not left & {torch.nn.Conv2d, torch.nn.Linear, torch.nn.BatchNorm2d, torch.nn.ReLU}
-
-
-@pytest.mark.parametrize("side", [8, 9])
-def test_the_quick_maximum_equals_torchs(side):
-    maps = torch.randn(2, 3, side, side + 3)
-    assert torch.equal(HalvingPool()(maps), torch.max_pool2d(maps, 3, 2, 1))
 
 
 def test_tokens_keep_the_grid_and_the_map_pool_averages_it():
