@@ -149,11 +149,20 @@ def region(image: Image.Image, box: str) -> Image.Image:
 def resized(image: Image.Image, size: tuple[int, int], mode: Literal["stretch", "pad"]) -> Pixels:
     """The picture at `size`, (width, height). `pad` centres it on grey and shrinks it only to fit."""
     if mode == "stretch":
-        return np.asarray(image.resize(size, Image.Resampling.BICUBIC))
+        return np.asarray(_bicubic(image, size))
     scale = min(size[0] / image.width, size[1] / image.height)
     if scale < 1:
         fitted = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-        image = image.resize(fitted, Image.Resampling.BICUBIC)
+        image = _bicubic(image, fitted)
     canvas = Image.new("RGB", size, NEUTRAL)
     canvas.paste(image, ((size[0] - image.width) // 2, (size[1] - image.height) // 2))
     return np.asarray(canvas)
+
+
+def _bicubic(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    # Pillow takes the columns of a tall picture first.
+    if image.width >= 4 * size[0] and image.height <= 1.5 * image.width:
+        from .narrowing import narrowed
+
+        image = narrowed(image, size[0])
+    return image.resize(size, Image.Resampling.BICUBIC)
