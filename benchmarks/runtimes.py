@@ -4,12 +4,12 @@ Each peer gets its better batch size, and computes only the final output. It nee
 """
 
 import argparse
+import os
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-import onnxruntime
 import torch
 
 from benchmarks.commands import scratch
@@ -32,6 +32,10 @@ def milliseconds(run: Callable[[], object], images: int) -> float:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    # It reports to its makers unless this is set before it loads.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("backbones", nargs="*", default=BACKBONES)
     torch.set_num_threads(1)
