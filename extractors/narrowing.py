@@ -1,6 +1,6 @@
 """The first and costly pass of Pillow's bicubic resize, along the rows, vectorised.
 
-It gives Pillow's very pixels. The quick resizes of torch and OpenCV round differently, which a backbone shows.
+It gives Pillow's very pixels. The quick resizes of torch and OpenCV give others, and so other features.
 """
 
 from functools import lru_cache
