@@ -4,18 +4,17 @@ import numpy as np
 
 from ..core.arrays import Indices, Matrix, Vector
 from ..core.inputs import balanced_weights, require_range
-from ..core.screening import sample_rows
-from ..core.shared import shared
 from ..core.spectrum import centred, products, shifted, squared_lengths
 from ..core.splits import inner_splits
 from .base import Classifier
-from .kernels import TUNING_ROWS, in_batches
+from .kernels import TUNING_ROWS, in_batches, sampled
 from .margins import ExactSolver, class_margins, pair_signs
 from .nystrom import NystromSolver
 
 COSTS = (1.0, 10.0)
 INNER_FOLDS = 3
 PRIOR_ROWS = 10
+CACHED_NUMBERS = 2**16
 
 
 class KernelMachine(Classifier):
@@ -31,7 +30,7 @@ class KernelMachine(Classifier):
     C: float | None
     gamma: float
     exact_rows: int
-    landmarks: int | None
+    landmarks: int
 
     def _kernel(self, inner: Matrix, lengths: Matrix, other_lengths: Matrix) -> Matrix:
         """The kernel from inner products and squared lengths, all times `gamma`. It may change `inner`."""
@@ -49,37 +48,34 @@ class KernelMachine(Classifier):
             kernels = [solver.kernel[held] for _, held in splits]
         else:
             solver = self._nystrom(X, codes)
-            splits = [
-                (train, held[sample_rows(codes[held], TUNING_ROWS, self.random_state)])
-                for train, held in splits[:1]
-            ]
-            kernels = [self._between(_rows(X, held), X) for _, held in splits]
+            asked, rows = sampled(X, codes, TUNING_ROWS, self.random_state)
+            splits = [(train, np.intersect1d(held, asked)) for train, held in splits]
+            kernel = self._between(rows, X) if splits else rows
+            kernels = [kernel[np.isin(asked, held)] for _, held in splits]
         self.C_, shifts = _tuned(solver, splits, kernels) if splits else (float(self.C or COSTS[0]), 0)
         [(self.coefficients_, offsets)] = solver.solve(np.arange(len(X)), (self.C_,))
         self.offsets_ = offsets - shifts
 
     def _nystrom(self, X: Matrix, codes: Indices) -> NystromSolver:
-        count = self.landmarks or int(np.clip(8 * X.shape[1], 500, 2500))
-        landmarks = sample_rows(codes, count, self.random_state)
+        landmarks, rows = sampled(X, codes, self.landmarks, self.random_state)
         self.approximation_ = f"Nyström features, {len(landmarks):,} landmarks"
         lengths = self.gamma_ * squared_lengths(X)[:, None]
         diagonal = self._kernel(lengths.copy(), lengths, lengths)[:, 0]
-        return NystromSolver(self._between(X, _rows(X, landmarks)), diagonal, codes, landmarks)
+        return NystromSolver(self._between(rows, X), diagonal, codes, landmarks)
 
     def _between(self, rows: Matrix, others: Matrix) -> Matrix:
-        lengths = self.gamma_ * squared_lengths(rows)[:, None], self.gamma_ * squared_lengths(others)
-        return self._kernel(self.gamma_ * products(rows, others), *lengths)
+        lengths, other_lengths = (self.gamma_ * squared_lengths(each) for each in (rows, others))
+        inner, step = products(rows, others), 1 + CACHED_NUMBERS // len(others)
+        kernel = np.empty_like(inner)
+        for part in (slice(row, row + step) for row in range(0, len(rows), step)):
+            kernel[part] = self._kernel(self.gamma_ * inner[part], lengths[part, None], other_lengths)
+        return kernel
 
     def _scores(self, X: Matrix) -> Matrix:
         def decisions(rows: Matrix) -> Matrix:
             return self._between(rows, self.rows_) @ self.coefficients_ + self.offsets_
 
         return class_margins(in_batches(decisions, shifted(X, self.mean_)), len(self.classes_))
-
-
-@shared
-def _rows(X: Matrix, rows: Indices) -> Matrix:
-    return X[rows]
 
 
 def _tuned(
@@ -105,7 +101,7 @@ def _tuned(
     shifts = (means * in_pair).sum(axis=1) / 2 / (1 + noise)
     predicted = [class_margins(each, classes).argmax(axis=1) for each in decisions - shifts[:, None]]
     low, high = (predicted == codes) * balanced_weights(codes)
-    # On a single sample of a large set, the low cost must win by a standard error: more rows favour the high.
+    # On a sample of a large set, the low cost must win by a standard error: more rows favour the high.
     doubt = (high - low).std() / np.sqrt(len(codes)) if isinstance(solver, NystromSolver) else 0
     best = int(high.mean() + doubt > low.mean())
     return COSTS[best], shifts[best]

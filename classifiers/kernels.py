@@ -4,13 +4,22 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..core.arrays import Matrix
+from ..core.arrays import Indices, Matrix
+from ..core.screening import sample_rows
+from ..core.shared import shared
 
 EXACT_ROWS = 6000
 """Up to this many training rows, their whole Gram matrix is formed."""
 TUNING_ROWS = 2000
 """Beyond it, settings are judged on this many held-out rows."""
 BATCH_ROWS = 1024
+
+
+@shared
+def sampled(X: Matrix, codes: Indices, count: int, seed: int) -> tuple[Indices, Matrix]:
+    """The numbers of some rows, and those rows. Methods that ask for as many share their products."""
+    rows = sample_rows(codes, count, seed)
+    return rows, X[rows]
 
 
 def in_batches(function: Callable[[Matrix], Matrix], X: Matrix) -> Matrix:

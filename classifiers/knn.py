@@ -4,10 +4,9 @@ import numpy as np
 
 from ..core.arrays import Indices, Matrix, Vector
 from ..core.inputs import balanced_weights, require_range
-from ..core.screening import sample_rows
 from ..core.spectrum import centred, products, shifted, squared_lengths
 from .base import ProbabilisticClassifier
-from .kernels import BATCH_ROWS, EXACT_ROWS, TUNING_ROWS, in_batches
+from .kernels import BATCH_ROWS, EXACT_ROWS, TUNING_ROWS, in_batches, sampled
 
 COUNTS = (1, 3, 5, 9, 15, 25, 41, 65)
 
@@ -33,11 +32,11 @@ class KNNClassifier(ProbabilisticClassifier):
 
     def _tuned(self, groups: Indices) -> int:
         rows, codes = self.rows_, self.codes_
-        asked = np.arange(len(rows))
+        asked, theirs = np.arange(len(rows)), rows
         if len(rows) > EXACT_ROWS:
-            asked = sample_rows(codes, TUNING_ROWS, self.random_state)
+            asked, theirs = sampled(rows, codes, TUNING_ROWS, self.random_state)
             self.approximation_ = f"number of neighbours chosen on {len(asked):,} rows"
-        inner = products(rows, rows) if len(asked) == len(rows) else rows[asked] @ rows.T
+        inner = products(theirs, rows)
         # A vote of more rows than a class has elsewhere would drown it.
         most = max(1, min(COUNTS[-1], len(rows) - np.bincount(groups).max(), len(rows) // len(self.classes_)))
         nearest = np.vstack(

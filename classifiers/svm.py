@@ -20,7 +20,7 @@ class SVMClassifier(KernelMachine):
         C: float | None = None,
         gamma: float = 0.25,
         exact_rows: int = EXACT_ROWS,
-        landmarks: int | None = None,
+        landmarks: int = 2000,
         random_state: int = 0,
     ) -> None:
         self.C = C
