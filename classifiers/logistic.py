@@ -34,13 +34,13 @@ class LogisticClassifier(LinearClassifier):
         weights = balanced_weights(codes).astype(np.float32)[:, None]
         # On the principal axes the problem has no more unknowns than rows, and they hardly interact.
         penalties = np.r_[1 / (self.C_ * axes.strengths**2), 0].astype(np.float32)[:, None]
-        root = np.float32(np.sqrt(len(X)))
+        left, root = axes.left(), np.float32(np.sqrt(len(X)))
 
         def objective(mix: Matrix) -> tuple[float, Matrix]:
-            scores = log_softmax(axes.left @ mix[:-1] + mix[-1] / root, axis=1)
+            scores = log_softmax(left @ mix[:-1] + mix[-1] / root, axis=1)
             residuals = (np.exp(np.maximum(scores, -30)) - targets) * weights
             loss = (penalties * mix**2).sum(dtype=float) / 2 - (scores * targets * weights).sum(dtype=float)
-            return loss, np.vstack([axes.left.T @ residuals, residuals.sum(axis=0) / root]) + penalties * mix
+            return loss, np.vstack([left.T @ residuals, residuals.sum(axis=0) / root]) + penalties * mix
 
         curvatures = (CURVATURE / 2 + penalties).repeat(len(self.classes_), axis=1)
         mix = minimised(objective, curvatures, tolerance=1e-6)

@@ -40,7 +40,7 @@ def discriminant(X: Matrix, codes: Indices, groups: Indices, ridge: float | None
     ridges = np.array(RIDGES if ridge is None else [ridge], float)
     penalties = ridges * (axes.strengths**2).sum() / len(X)
     held = held_out_outputs(axes, targets, groups, penalties)
-    projected = axes.left.T @ (targets - targets.mean(axis=0)).astype(np.float32)
+    projected = axes.left().T @ (targets - targets.mean(axis=0)).astype(np.float32)
     fits = _kept(axes, penalties)[:, :, None] * projected
     fitted_means = projected.T @ fits / targets.sum(axis=0)[:, None]
     rules = [_gaussian_rule(outputs, means, codes) for outputs, means in zip(held, fitted_means, strict=True)]
@@ -62,18 +62,18 @@ def held_out_outputs(axes: Spectrum, targets: Matrix, groups: Indices, penalties
     The classes' shares among the remaining rows are taken off: they fall with the group's own class, and
     so give it away. A group that holds the whole of a class cannot be left out and keeps its fitted values.
     """
-    rows = len(targets)
+    rows, whole = len(targets), axes.left()
     kept = _kept(axes, penalties)
     deviations = targets - targets.mean(axis=0)
-    projected = axes.left.T @ deviations.astype(np.float32)
-    outputs = np.stack([axes.left @ (share[:, None] * projected) for share in kept]).astype(float)
+    projected = whole.T @ deviations.astype(np.float32)
+    outputs = np.stack(np.hsplit(whole @ np.hstack([*kept[:, :, None] * projected]), len(kept))).astype(float)
     roots = np.sqrt(np.c_[kept, np.full(len(kept), 1 / rows, np.float32)])
     for members in _equal_groups(groups, BATCH // roots.shape[1]):
         remaining = targets.sum(axis=0) - targets[members].sum(axis=1)
         possible = remaining.min(axis=1) > 0.5
         members, remaining = members[possible], remaining[possible]
         shares = (remaining / remaining.sum(axis=1, keepdims=True))[:, None]
-        left = np.concatenate([axes.left[members], np.ones((*members.shape, 1), np.float32)], axis=2)
+        left = np.concatenate([whole[members], np.ones((*members.shape, 1), np.float32)], axis=2)
         for output, root in zip(outputs, roots, strict=True):
             missed = _inflated(left * root, deviations[members] - output[members])
             output[members] = targets[members] - missed - shares

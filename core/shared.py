@@ -28,8 +28,8 @@ class _Entry(NamedTuple):
 class Memo:
     """Results of shared functions. The matrices given to them must not change while it lives.
 
-    It also finds what its `parent` holds, but keeps new results to itself, so they go when it does.
-    `seconds_saved` adds up what each result that it found had first cost.
+    It also finds what its `parent` holds, but keeps new results to itself, so they go when it does. Those
+    of `@lasting` functions it leaves with the parent. `seconds_saved` adds up what each result that it found had first cost.
     """
 
     def __init__(self, parent: "Memo | None" = None) -> None:
@@ -48,7 +48,9 @@ class Memo:
     def _find(self, key: Hashable) -> _Entry | None:
         return self._entries.get(key) or (self.parent._find(key) if self.parent else None)
 
-    def _call(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _call(
+        self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], lasts: bool
+    ) -> Any:
         key = (function, _key(args), _key(sorted(kwargs.items())))
         if entry := self._find(key):
             self.seconds_saved += entry.seconds
@@ -56,7 +58,9 @@ class Memo:
         started, saved = time.perf_counter(), self.seconds_saved
         result = function(*args, **kwargs)
         seconds = time.perf_counter() - started + self.seconds_saved - saved
-        self._entries[key] = _Entry(result, seconds, (args, kwargs))
+        (self.parent if lasts and self.parent else self)._entries[key] = _Entry(
+            result, seconds, (args, kwargs)
+        )
         return result
 
 
@@ -74,15 +78,20 @@ def _key(value: Any) -> Hashable:
     return value
 
 
-def shared(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def shared(function: Callable[Arguments, Result], *, lasts: bool = False) -> Callable[Arguments, Result]:
     """Let the active memo remember a pure function's results. Callers must not change them."""
 
     @wraps(function)
     def remembering(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         memo = _active.get()
-        return function(*args, **kwargs) if memo is None else memo._call(function, args, kwargs)
+        return function(*args, **kwargs) if memo is None else memo._call(function, args, kwargs, lasts)
 
     return remembering
+
+
+def lasting(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """As `shared`, for results that are worth their memory for as long as a fold lasts."""
+    return shared(function, lasts=True)
 
 
 @contextmanager

@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from sklearn.utils.extmath import randomized_svd
 
 from .arrays import Matrix, Vector
-from .shared import shared
+from .shared import lasting, shared
 
 DOUBLE_SIDE = 256
 """Up to this many rows or columns, double precision costs nothing and tells weak axes from rounding."""
-EXACT_SIDE = 8000
+EXACT_SIDE = 5000
 SKETCH_RANK = 2000
 
 
@@ -50,41 +49,63 @@ class Spectrum(NamedTuple):
     """The singular value decomposition of centred rows, strongest axis first, up to their rank."""
 
     rows: Matrix
-    left: Matrix
-    """(rows, rank), orthonormal."""
     strengths: Vector
-    right: Matrix | None
-    """(columns, rank), orthonormal. It is not formed for wide rows, since few of its columns are used."""
+    axes: Matrix
+    """Orthonormal: (rows, rank) if `wide`, or else (columns, rank). The other side is formed on demand."""
+    wide: bool
     approximation: str | None = None
 
+    def left(self, count: int | None = None) -> Matrix:
+        """The first `count` of the orthonormal (rows, rank)."""
+        axes = self.axes[:, :count]
+        return axes if self.wide else _unit_scores(self.rows, axes, self.strengths[:count])
+
+    def along(self, row_weights: Matrix) -> Matrix:
+        """`row_weights @ left()`, for a few weighted sums of the rows."""
+        return row_weights @ self.axes if self.wide else row_weights @ self.rows @ self.axes / self.strengths
+
     def directions(self, mix: Matrix) -> Matrix:
-        """The (columns, outputs) that take the rows to `left[:, :len(mix)] @ mix`."""
-        strengths = self.strengths[: len(mix), None]
-        if self.right is not None:
-            return self.right[:, : len(mix)] @ (mix / strengths).astype(np.float32)
-        return self.rows.T @ (self.left[:, : len(mix)] @ (mix / strengths**2).astype(np.float32))
+        """The (columns, outputs) that take the rows to `left(len(mix)) @ mix`."""
+        mixed = self.axes[:, : len(mix)] @ (mix / self.strengths[: len(mix), None] ** (1 + self.wide)).astype(
+            np.float32
+        )
+        return self.rows.T @ mixed if self.wide else mixed.astype(np.float32, copy=False)
 
 
 @shared
+def _unit_scores(X: Matrix, axes: Matrix, strengths: Vector) -> Matrix:
+    return (X @ (axes / strengths.astype(axes.dtype))).astype(np.float32, copy=False)
+
+
+@lasting
 def spectrum(X: Matrix) -> Spectrum:
     """Decompose centred rows on the smaller side of the matrix. Constant rows get one idle axis."""
     if not squared_lengths(X).any():
-        return Spectrum(X, np.zeros((len(X), 1), np.float32), np.ones(1), None)
+        return Spectrum(X, np.ones(1), np.zeros((len(X), 1), np.float32), wide=True)
     if min(X.shape) > EXACT_SIDE:
-        left, strengths, right = randomized_svd(X, SKETCH_RANK, n_iter=2, random_state=0)
-        kept = strengths > 1e-3 * strengths[0]
-        note = f"randomised decomposition, {SKETCH_RANK:,} axes"
-        return Spectrum(X, left[:, kept], strengths[kept].astype(float), right[kept].T, note)
-    double, wide = min(X.shape) <= DOUBLE_SIDE, X.shape[0] < X.shape[1]
-    exact = X.astype(np.float64) if double else X
-    square = products(exact, exact) if wide else exact.T @ exact
+        return _sketched(X)
+    exact = X.astype(np.float64) if min(X.shape) <= DOUBLE_SIDE else X
+    if X.shape[0] >= X.shape[1]:
+        return Spectrum(X, *_principal(exact.T @ exact, len(X)), wide=False)
+    strengths, axes = _principal(products(exact, exact), len(X))
+    return Spectrum(X, strengths, axes.astype(np.float32, copy=False), wide=True)
+
+
+def _sketched(X: Matrix) -> Spectrum:
+    """Exact within a subspace: that of some rows, turned towards the strongest axes by one power step."""
+    sample = X[np.random.default_rng(0).choice(len(X), SKETCH_RANK, replace=False)]
+    start = linalg.lu(sample.T, permute_l=True, overwrite_a=True, check_finite=False)[0]
+    basis = linalg.qr(((X @ start).T @ X).T, mode="economic", overwrite_a=True, check_finite=False)[0]
+    inside = X @ basis
+    strengths, axes = _principal(inside.T @ inside, len(X))
+    return Spectrum(X, strengths, basis @ axes, False, f"randomised decomposition, {SKETCH_RANK:,} axes")
+
+
+def _principal(square: Matrix, rows: int) -> tuple[Vector, Matrix]:
     variances, axes = linalg.eigh(square, driver="evd", check_finite=False)
-    rank = min(np.count_nonzero(variances > (1e-10 if double else 1e-6) * variances[-1]), len(X) - 1)
-    strengths = np.sqrt(variances[::-1][:rank], dtype=np.float64)
+    floor = (1e-10 if square.dtype == np.float64 else 1e-6) * variances[-1]
+    rank = min(np.count_nonzero(variances > floor), rows - 1)
     axes = np.ascontiguousarray(axes[:, ::-1][:, :rank])
     # LAPACK's signs differ between builds, and the trees and ICA that follow would show it.
     axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(rank)])
-    if wide:
-        return Spectrum(X, axes.astype(np.float32, copy=False), strengths, None)
-    left = exact @ (axes / strengths.astype(axes.dtype))
-    return Spectrum(X, left.astype(np.float32, copy=False), strengths, axes.astype(np.float32, copy=False))
+    return np.sqrt(variances[::-1][:rank], dtype=np.float64), axes

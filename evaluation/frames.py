@@ -1,8 +1,7 @@
 """A fold's features on a worker: read from the store once, and kept while the worker is on that fold."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -53,31 +52,17 @@ class Frame:
     views: tuple[ViewSource, ...]
     train: Matrix
     test: Matrix
-    _memos: list[Memo] = field(default_factory=list)
+    memo: Memo = field(default_factory=Memo)
 
-    @contextmanager
-    def memo(self) -> Iterator[Memo]:
-        """Where one fusion finds and keeps shared work.
-
-        A large frame cannot afford all of it. It keeps the first fusion's, which holds the scaled rows, and
-        the latest one's, since related fusions follow each other.
-        """
-        if not self._memos:
-            self._memos = [Memo()]
-        elif self.train.nbytes > LARGE:
-            self._memos = [self._memos[0], Memo(self._memos[-1])]
-        first, own = self._memos[0], self._memos[-1]
-        try:
-            yield own
-        finally:
-            if own is not first:
-                own.parent = first
+    def fusing_memo(self) -> Memo:
+        """Where one fusion finds and keeps shared work. A large frame can afford only what lasts."""
+        return Memo(self.memo) if self.train.nbytes > LARGE else self.memo
 
     def only(self, views: tuple[ViewSource, ...]) -> "Frame":
         if views == self.views:
             return self
         if self.train.nbytes > LARGE:
-            self._memos = []
+            self.memo = Memo()
         spans = _spans(self.views)
         train, test = (
             _joined([rows[:, spans[view.name]] for view in views]) for rows in (self.train, self.test)

@@ -76,7 +76,7 @@ def classify(job: Job, text: str) -> Fit:
     try:
         classifier = new_classifier(job, text)
         if len(train) * columns * train.itemsize > LARGE and classifier.starts_from != fused.memo_for:
-            fused.memo, fused.memo_for = Memo(), classifier.starts_from
+            fused.memo, fused.memo_for = Memo(fused.memo.parent), classifier.starts_from
         memo = fused.memo
         _, fitting = _timed(memo, lambda: classifier.fit(train, *job.targets))
         scores, predicting = _timed(memo, lambda: classifier.class_scores(test))
@@ -128,11 +128,11 @@ def _kept_or_fitted(job: Job) -> Fused:
         arrays = {name: read_only(array) for name, array in kept.arrays.items()}
         return Fused(Fit(**kept.about), arrays)
     frame = _frame(job)
+    memo = frame.fusing_memo()
     try:
         fusion = new_fusion(job)
-        with frame.memo() as memo:
-            train, fitting = _timed(memo, lambda: fusion.fit_transform(frame.train, *job.targets))
-            test, predicting = _timed(memo, lambda: fusion.transform(frame.test))
+        train, fitting = _timed(memo, lambda: fusion.fit_transform(frame.train, *job.targets))
+        test, predicting = _timed(memo, lambda: fusion.transform(frame.test))
     except Exception as error:  # noqa: BLE001 - as in `classify`
         return Fused(failure(error), {})
     fit = replace(
@@ -142,7 +142,7 @@ def _kept_or_fitted(job: Job) -> Fused:
     if fitting > LEAST_SECONDS + (train.nbytes + test.nbytes) / WORTH_KEEPING:
         shelf.put(job.key, Entry(fit.entry().about, arrays))
         shelf.trim()
-    return Fused(fit, arrays)
+    return Fused(fit, arrays, Memo(frame.memo))
 
 
 def _timed(memo: Memo, work: Callable[[], Value]) -> tuple[Value, float]:

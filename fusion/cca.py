@@ -56,7 +56,7 @@ class CCA(LinearFusion):
             / np.sqrt(axes.strengths[:rank] ** 2 + self.ridge * (axes.strengths**2).sum())
             for axes in spectra
         ]
-        bases = [axes.left[:, :rank] * kept for axes, kept in zip(spectra, damping, strict=True)]
+        bases = [axes.left(rank) * kept for axes, kept in zip(spectra, damping, strict=True)]
         mixes = agreeing_mixes(bases, self.n_components)
         self.correlations_ = mean_correlations([basis @ mix for basis, mix in zip(bases, mixes, strict=True)])
         directions = [

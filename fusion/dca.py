@@ -50,7 +50,8 @@ class DCA(LinearFusion):
         require_choice(self, "whiten", True, False)
         require_range(self, 0, np.inf, "ridge")
         views = self._views(X)
-        directions = [self._view_directions(view, codes) for view in views]
+        members = (np.eye(codes.max() + 1)[codes] / np.sqrt(np.bincount(codes))).T.astype(np.float32)
+        directions = [self._view_directions(view, members) for view in views]
         projected = np.hstack([view @ each for view, each in zip(views, directions, strict=True)])
         ranks = [each.shape[1] for each in directions]
         # Each set is a map from `projected`, so that the folding ends in a single matrix.
@@ -60,26 +61,27 @@ class DCA(LinearFusion):
             raise InputError("DCA needs two views whose class means differ. Choose another fusion.")
         fused = sets[0]
         for other in sets[1:]:
-            fused = fused @ class_directions(projected @ fused, codes)
+            fused = fused @ class_directions(members @ projected @ fused)
             first, second, unpaired = paired_maps(projected @ fused, projected @ other)
             pair = [fused @ first, other @ second]
             fused = np.hstack([*([pair[0] + pair[1]] if self.combine == "sum" else pair), fused @ unpaired])
         self.directions_ = (linalg.block_diag(*directions) @ fused).astype(np.float32)
 
-    def _view_directions(self, view: Matrix, codes: Indices) -> Matrix:
+    def _view_directions(self, view: Matrix, members: Matrix) -> Matrix:
         if not self.whiten:
-            return class_directions(view, codes).astype(np.float32)
+            return class_directions(members @ view).astype(np.float32)
         axes = spectrum(view)
         self.approximation_ = self.approximation_ or axes.approximation
         damping = axes.strengths / np.sqrt(axes.strengths**2 + self.ridge * (axes.strengths**2).sum())
         damping = damping.astype(np.float32)
-        return axes.directions(damping[:, None] * class_directions(axes.left * damping, codes))
+        return axes.directions(damping[:, None] * class_directions(axes.along(members) * damping))
 
 
-def class_directions(view: Matrix, codes: Indices) -> Matrix:
-    """(columns, rank) directions along which the class means of a centred view have unit scatter."""
-    members = np.eye(codes.max() + 1, dtype=view.dtype)[codes]
-    weighted = (members.T @ view) / np.sqrt(np.bincount(codes))[:, None]
+def class_directions(weighted: Matrix) -> Matrix:
+    """(columns, rank) directions along which the class means of a centred view have unit scatter.
+
+    Takes the (classes, columns) means, each times the root of its class's size.
+    """
     _, strengths, directions = linalg.svd(weighted, full_matrices=False)
     # Centring makes the class means dependent, so the last strength is rounding noise.
     rank = min(np.count_nonzero(strengths > RANK_TOLERANCE * strengths[0]), len(weighted) - 1)

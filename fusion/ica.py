@@ -34,7 +34,7 @@ class ICA(LinearFusion):
     def _fit(self, X: Matrix, codes: Indices, groups: Indices) -> Matrix:
         require_range(self, 1, np.inf, "n_components", "max_iter", whole=True)
         axes = spectrum(X)
-        white = axes.left[:, : self.n_components] * np.float32(np.sqrt(len(X)))
+        white = axes.left(self.n_components) * np.float32(np.sqrt(len(X)))
         rotation, self.n_iter_ = np.ones((1, 1), np.float32), 0
         if white.shape[1] > 1:
             solver = FastICA(whiten=False, max_iter=self.max_iter, random_state=self.random_state)

@@ -40,4 +40,4 @@ class PCA(LinearFusion):
         self.explained_variance_ratio_ = shares[:count]
         self.directions_ = axes.directions(np.diag(strengths))
         self.approximation_ = axes.approximation
-        return axes.left[:, :count] * strengths
+        return axes.left(int(count)) * strengths

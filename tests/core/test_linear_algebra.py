@@ -38,7 +38,7 @@ def test_a_matrix_too_large_to_decompose_keeps_its_strongest_axes_and_says_so(mo
     X = decomposing.centred(blobs([20] * 6, widths=[90]).X)[0]
     axes = decomposing.spectrum(X)
     np.testing.assert_allclose(axes.strengths[:5], np.linalg.svd(X, compute_uv=False)[:5], rtol=1e-3)
-    np.testing.assert_allclose(X @ axes.directions(np.eye(5)), axes.left[:, :5], atol=5e-3)
+    np.testing.assert_allclose(X @ axes.directions(np.eye(5)), axes.left(5), atol=5e-3)
     assert axes.approximation == "randomised decomposition, 20 axes"
 
 
