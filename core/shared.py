@@ -29,7 +29,8 @@ class Memo:
     """Results of shared functions. The matrices given to them must not change while it lives.
 
     It also finds what its `parent` holds, but keeps new results to itself, so they go when it does. Those
-    of `@lasting` functions it leaves with the parent. `seconds_saved` adds up what each result that it found had first cost.
+    of `@lasting` functions it leaves with the parent.
+    `seconds_saved` adds up what each result that it found had first cost.
     """
 
     def __init__(self, parent: "Memo | None" = None) -> None:

@@ -67,7 +67,11 @@ def fuse(job: Job) -> Fit:
     return _fused_set(job).fit
 
 
-def classify(job: Job, text: str) -> Fit:
+def classify(job: Job, texts: Sequence[str]) -> list[Fit]:
+    return [_classified(job, text) for text in texts]
+
+
+def _classified(job: Job, text: str) -> Fit:
     fused = _fused_set(job)
     if fused.fit.status != OK:
         return fused.fit
@@ -133,7 +137,7 @@ def _kept_or_fitted(job: Job) -> Fused:
         fusion = new_fusion(job)
         train, fitting = _timed(memo, lambda: fusion.fit_transform(frame.train, *job.targets))
         test, predicting = _timed(memo, lambda: fusion.transform(frame.test))
-    except Exception as error:  # noqa: BLE001 - as in `classify`
+    except Exception as error:  # noqa: BLE001 - as in `_classified`
         return Fused(failure(error), {})
     fit = replace(
         _described(fusion), n_features=train.shape[1], fit_seconds=fitting, predict_seconds=predicting

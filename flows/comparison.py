@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..classifiers.registry import make_classifier
+from ..classifiers.registry import CLASSIFIERS, make_classifier
 from ..core.cache import digest_of
 from ..core.errors import InputError, some
 from ..core.files import safe_name
@@ -20,7 +20,7 @@ from ..evaluation.candidates import plan_candidates
 from ..evaluation.cohort import Cohort, gather, merged_labels
 from ..evaluation.folds import make_design
 from ..evaluation.outcome import NO_FUSION
-from ..fusion.registry import make_fusion
+from ..fusion.registry import FUSIONS, make_fusion
 from ..store.dataset import file_ids
 from ..store.feature_store import FeatureStore
 from ..store.imported import row_hashes
@@ -42,12 +42,13 @@ class Comparison:
 
 
 def check_methods(settings: ComparisonOptions) -> None:
-    """Refuse a mistyped fusion, classifier, option or merging rule."""
+    """Refuse a mistyped fusion, classifier, option or merging rule. A known name needs no import."""
     for text in settings.fusions:
-        if text.strip() != NO_FUSION:
+        if text.strip() not in (NO_FUSION, *FUSIONS):
             make_fusion(text, widths=None, seed=settings.seed)
     for text in settings.classifiers:
-        make_classifier(text, seed=settings.seed)
+        if text.strip() not in CLASSIFIERS:
+            make_classifier(text, seed=settings.seed)
     merged_labels([], settings.merge_labels, strict=False)
 
 

@@ -1,9 +1,11 @@
 """Gets candidates scored on folds: from the cache where it can, and otherwise from the workers."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +28,7 @@ from .dispatch import Call, Chain, LostError, Steps, dispatch
 if TYPE_CHECKING:
     from distributed import Client
 
+QUICK_SECONDS = 5
 WORKER_BYTES = 400 << 20
 COPIES_OF_FEATURES = 5
 """About how many times over a worker holds the features at its peak."""
@@ -56,6 +59,8 @@ class Grid:
         """False once something failed that might not fail again."""
         self._wanted: dict[str, _Wanted] = {}
         self._singles: list[Chain] = []
+        self._longest: dict[str, float] = {}
+        """The most seconds that each classifier has taken, its fusion included."""
         self._advance: Advance = lambda steps: None
 
     def ask(
@@ -77,7 +82,10 @@ class Grid:
         keys, truth, seed = {}, self.cohort.truth, self.settings.seed
 
         def steps(key: str, call: Call) -> Steps:
-            self._keep(key, (yield from _attempt(call)))
+            try:
+                self._keep(key, (yield call))
+            except LostError as error:
+                self._keep(key, _lost(error))
 
         for name, facts in control_inputs(self.cohort).items():
             arrays = [facts, truth, *(rows for fold in folds for rows in (fold.train, fold.test))]
@@ -152,20 +160,47 @@ class Grid:
     def _steps(self, wanted: _Wanted) -> Steps:
         job, timeout, fused = wanted.job, self.settings.timeout, None
         classifiers = [candidate.classifier for candidate in wanted.candidates.values()]
-        for key, candidate in wanted.candidates.items():
+        turns = deque(self._turns(wanted.candidates))
+        while turns:
+            turn = turns.popleft()
             # A candidate that hung or crashed on one fold has failed, and is not waited for again.
-            if not (fit := wanted.lost.get(candidate)):
+            for key in [key for key, candidate in turn.items() if candidate in wanted.lost]:
+                self._keep(key, wanted.lost[turn.pop(key)])
+            if not turn:
+                continue
+            try:
                 if fused is None:
-                    fused = yield from _attempt(Call(_prepare, (job, classifiers)))
-                    fused = fused or (yield from _attempt(Call(tasks.fuse, (job,), timeout)))
-                fit = fused
-                if fused.status == OK:
-                    fit = yield from _attempt(Call(tasks.classify, (job, candidate.classifier), timeout))
-                    # After a loss the worker is new, and its start is no part of the next fit's time.
-                    fused = fused if fit.lasting else None
+                    yield Call(_prepare, (job, classifiers))
+                    fused = yield Call(tasks.fuse, (job,), timeout)
+            except LostError as error:
+                fused = _lost(error)
+            fits = [fused] * len(turn)
+            if fused.status == OK:
+                try:
+                    fits = yield Call(
+                        tasks.classify, (job, [each.classifier for each in turn.values()]), timeout
+                    )
+                except LostError as error:
+                    # The worker is new, and its start is no part of the next fit's time.
+                    fits, fused = [_lost(error)], None
+                    if len(turn) > 1:
+                        turns.extendleft({key: turn[key]} for key in turn)
+                        continue
+            for (key, candidate), fit in zip(turn.items(), fits, strict=True):
+                seconds = fit.fit_seconds + fit.predict_seconds if fit.lasting else inf
+                self._longest[candidate.classifier] = max(self._longest.get(candidate.classifier, 0), seconds)
                 if not fit.lasting:
                     wanted.lost[candidate] = fit
-            self._keep(key, fit)
+                self._keep(key, fit)
+
+    def _turns(self, candidates: dict[str, Candidate]) -> list[dict[str, Candidate]]:
+        """What goes into each call. A call costs as much as a quick fit, so those known to be quick share one."""
+        quick = {
+            key: each
+            for key, each in candidates.items()
+            if self._longest.get(each.classifier, inf) < QUICK_SECONDS
+        }
+        return [quick, *({key: each} for key, each in candidates.items() if key not in quick)]
 
     def _round(self, folds: list[Fold], keys: dict[Candidate, list[str]]) -> Round:
         sizes = [len(fold.test) for fold in folds]
@@ -177,11 +212,8 @@ class Grid:
         )
 
 
-def _attempt(call: Call) -> Generator[Call, Any, Fit]:
-    try:
-        return (yield call)
-    except LostError as error:
-        return Fit(str(error), lasting=False)
+def _lost(error: LostError) -> Fit:
+    return Fit(str(error), lasting=False)
 
 
 def _result(candidate: Candidate, fits: list[Fit]) -> Result:

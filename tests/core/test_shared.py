@@ -2,7 +2,7 @@ import numpy as np
 from scipy import linalg
 
 from fusebank.classifiers import DEFAULT_CLASSIFIERS, make_classifier
-from fusebank.core.shared import Memo, shared
+from fusebank.core.shared import Memo, lasting, shared
 from fusebank.fusion import make_fusion
 from tests.estimators.cases import blobs
 
@@ -40,6 +40,14 @@ def test_a_child_finds_what_its_parent_holds_and_keeps_its_own():
         second = summed(X, np.zeros(2))
     with parent.active():
         assert summed(X, np.zeros(2)) is not second
+
+
+def test_a_lasting_result_outlives_the_child_that_made_it():
+    X, parent, doubled = np.ones((2, 2)), Memo(), lasting(lambda X: 2 * X)
+    with Memo(parent).active():
+        first = doubled(X)
+    with Memo(parent).active():
+        assert doubled(X) is first
 
 
 def test_a_fold_decomposes_each_view_and_the_joined_views_once(monkeypatch):

@@ -47,7 +47,7 @@ class Bench:
 
     def fitted(self):
         """The classifier of each fit on a fold in the last comparison."""
-        return [call.args[1] for call in self.calls if call.function is tasks.classify]
+        return [text for call in self.calls if call.function is tasks.classify for text in call.args[1]]
 
     def table(self, name):
         return pd.read_csv(self.out / f"{name}.csv", keep_default_na=False)

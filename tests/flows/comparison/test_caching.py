@@ -8,6 +8,7 @@ from fusebank.core.errors import InputError
 from fusebank.evaluation import cache, frames, jobs, tasks
 from fusebank.evaluation.cache import Entry, Shelf
 from fusebank.flows import comparison, results_folder
+from fusebank.flows.dispatch import LostError
 from fusebank.fusion.base import Fusion
 from tests.flows.comparison.bench import SCORES, made_up
 
@@ -90,16 +91,36 @@ def test_interrupted_run_resumes(inline, monkeypatch):
     inline.add(*made_up())
     classify = tasks.classify
 
-    def interrupted(job, text):
+    def interrupted(job, texts):
         if len(inline.fitted()) > 7:
             raise KeyboardInterrupt
-        return classify(job, text)
+        return classify(job, texts)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(tasks, "classify", interrupted)
         inline.compare()
     inline.compare()
     assert len(inline.fitted()) == 20 - 7
+
+
+def test_quick_classifiers_share_a_call_and_only_the_one_that_loses_it_is_blamed(inline, monkeypatch):
+    inline.add(*made_up())
+    classify, asked = tasks.classify, []
+
+    def crashing_later(job, texts):
+        asked.append(texts)
+        if len(asked) > 4 and "lda" in texts:
+            raise LostError("its worker died")
+        return classify(job, texts)
+
+    monkeypatch.setattr(tasks, "classify", crashing_later)
+    board = inline.compare(classifiers=["knn", "lda", "svm"]).leaderboard
+    assert asked[:4] == [["knn"], ["lda"], ["svm"], ["knn", "lda", "svm"]]
+    assert board.groupby("classifier")["status"].agg(set).to_dict() == {
+        "knn": {"ok"},
+        "svm": {"ok"},
+        "lda": {"its worker died"},
+    }
 
 
 def test_shelf_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
