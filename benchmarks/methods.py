@@ -15,11 +15,13 @@ from sklearn.metrics import balanced_accuracy_score
 from benchmarks import stock
 from fusebank.classifiers import DEFAULT_CLASSIFIERS, make_classifier
 from fusebank.core.arrays import Labels, Matrix
+from fusebank.core.methods import parse_method
 from fusebank.core.splits import grouped_folds
 from fusebank.fusion import DEFAULT_FUSIONS, make_fusion
 
 METHODS = [name for name in (*DEFAULT_FUSIONS, *DEFAULT_CLASSIFIERS) if name != "dca"]
 """No library has DCA."""
+METHODS.insert(METHODS.index("knn") + 1, "knn(n_neighbors=5)")
 
 
 def fused(name: str, split: stock.Split) -> tuple[Matrix, Matrix]:
@@ -42,7 +44,9 @@ def both_sides(name: str, split: stock.Split) -> Iterator[tuple[Any, float]]:
         make_classifier(name, seed=0)
         rows = fused("concat", split)
         yield stock.cpu_timed(classified, name, *rows, split)
-        yield stock.cpu_timed(stock.classified, stock.CLASSIFIERS[name](), *rows, split.labels)
+        yield stock.cpu_timed(
+            stock.classified, stock.CLASSIFIERS[parse_method(name).name](), *rows, split.labels
+        )
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -64,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             balanced_accuracy_score(truth, np.concatenate([each for each, _ in side])) for side in sides
         ]
         print(
-            f"{name:14} {ours:6.2f} s against {theirs:6.2f} s, {theirs / ours:5.1f}×; "
+            f"{name:18} {ours:6.2f} s against {theirs:6.2f} s, {theirs / ours:5.1f}×; "
             f"balanced accuracy {scores[0]:.1%} against {scores[1]:.1%}",
             flush=True,
         )

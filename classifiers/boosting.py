@@ -50,6 +50,7 @@ class LightGBMClassifier(TreeEnsemble):
             "min_data_in_leaf": int(np.clip(np.bincount(codes).min() // 2, 1, 20)),
             "min_data_in_bin": 1,
             "max_bin": self.max_bin,
+            "bin_construct_sample_cnt": 3000,
             "feature_fraction": min(self.tree_columns / X.shape[1], 0.5 if X.shape[1] > 8 else 1),
             "lambda_l2": 1,
             "seed": self.random_state,

@@ -1,9 +1,9 @@
 """Extremely randomised trees."""
 
-from numpy.random import Generator
+import numpy as np
 
 from ..core.arrays import Vector
-from .forest import Forest
+from .forest import MOST_ROWS, Forest
 
 
 class ExtraTrees(Forest):
@@ -11,5 +11,9 @@ class ExtraTrees(Forest):
 
     searches = False
 
-    def _weights(self, balanced: Vector, random: Generator) -> Vector:
-        return balanced
+    def _weights(self, balanced: Vector, random: np.random.Generator) -> Vector:
+        if len(balanced) <= MOST_ROWS:
+            return balanced
+        # Rare classes keep their rows, and the rows drawn make up for those left out.
+        chances = np.minimum(balanced * MOST_ROWS / len(balanced), 1)
+        return balanced / chances * (random.random(len(balanced)) < chances)

@@ -9,6 +9,8 @@ from ..core.arrays import Indices, Matrix, Vector
 from ..core.inputs import balanced_weights, require_range
 from .trees import MAX_COLUMNS, Tree, TreeEnsemble
 
+MOST_ROWS = 8000
+
 
 class Forest(TreeEnsemble):
     """The mean of many trees' class shares.
@@ -49,6 +51,8 @@ class Forest(TreeEnsemble):
         tries = min(self.max_features, isqrt(X.shape[1]))
         # A tiny set would not be split at all.
         least = min(self.min_samples_leaf, max(1, len(X) // (4 * len(self.classes_))))
+        if len(X) > MOST_ROWS:
+            self.approximation_ = f"about {MOST_ROWS:,} rows drawn for each tree"
         (bins, edges), balanced = binned(X, codes), balanced_weights(codes)
         random = np.random.default_rng(self.random_state)
         draws = (self._weights(balanced, random) for _ in range(self.n_estimators))

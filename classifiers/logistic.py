@@ -5,6 +5,7 @@ from scipy.special import log_softmax
 
 from ..core.arrays import Indices, Matrix
 from ..core.inputs import balanced_weights, require_range
+from ..core.narrow import narrow_times, times_narrow
 from ..core.ridge import discriminant
 from ..core.spectrum import centred, spectrum
 from .descent import minimised
@@ -37,10 +38,13 @@ class LogisticClassifier(LinearClassifier):
         left, root = axes.left(), np.float32(np.sqrt(len(X)))
 
         def objective(mix: Matrix) -> tuple[float, Matrix]:
-            scores = log_softmax(left @ mix[:-1] + mix[-1] / root, axis=1)
+            logits = times_narrow(left, mix[:-1]) + mix[-1] / root
+            scores = log_softmax(np.ascontiguousarray(logits.T), axis=0).T
             residuals = (np.exp(np.maximum(scores, -30)) - targets) * weights
             loss = (penalties * mix**2).sum(dtype=float) / 2 - (scores * targets * weights).sum(dtype=float)
-            return loss, np.vstack([left.T @ residuals, residuals.sum(axis=0) / root]) + penalties * mix
+            return loss, np.c_[
+                narrow_times(residuals.T, left), residuals.sum(axis=0) / root
+            ].T + penalties * mix
 
         curvatures = (CURVATURE / 2 + penalties).repeat(len(self.classes_), axis=1)
         mix = minimised(objective, curvatures, tolerance=1e-6)

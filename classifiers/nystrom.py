@@ -13,8 +13,8 @@ ROUNDING = 0.3
 TRUST = 0.5
 """The weight of what the landmarks miss. Training takes those parts of different rows to be unrelated,
 which they are not quite, so at full weight they overshoot."""
-TOLERANCE = 0.03
-"""The root mean square by which margins may be off at the end."""
+TOLERANCE, INNER_TOLERANCE = 0.03, 0.1
+"""The root mean square by which margins may be off at the end, on all rows and on an inner fold."""
 MOST_PASSES = 300
 LONGEST_REST = 8
 
@@ -60,12 +60,13 @@ class NystromSolver:
             np.zeros(all_signs.shape[1]),
         )
         duals, resting, random = np.zeros(pairs.shape), np.zeros(pairs.shape, int), np.random.default_rng(0)
+        tolerance = TOLERANCE if len(rows) == len(self.codes) else INNER_TOLERANCE
         for _ in range(MOST_PASSES):
             order = random.permutation(len(rows))
             off = _descend(
                 self.features, rows, order, pairs, signs, terms, constant, resting, duals, mix, offsets
             )
-            if off < TOLERANCE**2 * np.count_nonzero(duals):
+            if off < tolerance**2 * np.count_nonzero(duals):
                 break
         coefficients = np.zeros((len(self.codes), len(mix)), np.float32)
         coefficients[rows[:, None], pairs] = TRUST * duals * signs

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.arrays import Vector
-from .forest import Forest
+from .forest import MOST_ROWS, Forest
 
 
 class RandomForest(Forest):
@@ -12,4 +12,4 @@ class RandomForest(Forest):
     searches = True
 
     def _weights(self, balanced: Vector, random: np.random.Generator) -> Vector:
-        return random.multinomial(len(balanced), balanced / balanced.sum()).astype(float)
+        return random.multinomial(min(len(balanced), MOST_ROWS), balanced / balanced.sum()).astype(float)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core.arrays import Indices, Matrix, Vector
 from ..core.inputs import balanced_weights
+from ..core.narrow import times_narrow
 
 MAX_ROUNDS = 30
 MAX_STEPS = 2000
@@ -32,11 +33,16 @@ def lasso_path(
     # The intercept is the last coefficient, on a column of ones with no penalty.
     coefficients = np.zeros((len(targets), 1), np.float32)
     design = np.ones((1, len(codes)), np.float32)
+
+    def pulls() -> Vector:
+        residuals = _loss(coefficients @ design, targets, weights)[1]
+        steepest = np.abs(times_narrow(columns, residuals.T).T, order="C").max(axis=0)
+        steepest[chosen] = 0
+        return steepest
+
+    pull = pulls()
     for penalty in penalties:
         for attempt in range(MAX_ROUNDS):
-            residuals = _loss(coefficients @ design, targets, weights)[1]
-            pull = np.abs(columns @ residuals.T).max(axis=1)
-            pull[chosen] = 0
             joining = np.flatnonzero(pull > penalty * (1 + (tolerance if attempt else 0)))
             if attempt and not len(joining):
                 break
@@ -51,6 +57,7 @@ def lasso_path(
             )
             used = np.r_[coefficients[:, :-1].any(axis=0), True]
             chosen, design, coefficients = chosen[used[:-1]], design[used], coefficients[:, used]
+            pull = pulls()
         yield chosen, coefficients[:, :-1], coefficients[:, -1]
 
 
