@@ -16,6 +16,7 @@ import pandas as pd
 from PIL import Image
 
 from benchmarks.commands import fusebank, scratch
+from benchmarks.shortcuts import against_exact
 from fusebank.extractors.augment import augmented
 from fusebank.flows.copies import with_copies_found
 from fusebank.store import FeatureStore
@@ -31,19 +32,6 @@ def multiplied(manifest: Path, folder: Path, count: int) -> pd.DataFrame:
             pixels = augmented(np.asarray(image.convert("RGB")), path, number) * random.uniform(0.9, 1.1, 3)
         Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / f"{number}.jpg", quality=90)
     return rows.assign(path=[f"{number}.jpg" for number in range(count)])
-
-
-def against_exact(folder: Path) -> None:
-    """The shortcuts beside the exact methods, on about 10,000 training rows, where both can run."""
-    runs = {
-        "--classifier": (("svm", "svm-cubic"), "exact_rows", ["--fusion=none", "--view=resnet18*"]),
-        "--fusion": (("lasso", "ga"), "max_rows", ["--classifier=lda", "--view=resnet18*"]),
-    }
-    for flag, (methods, limit, rest) in runs.items():
-        both = [f"{flag}={name}{option}" for name in methods for option in ("", f"({limit}=100000)")]
-        fusebank("compare", "grown", "--holdout=0.6", "--repeats=2", *both, *rest, "--out", folder / "exact")
-        board = pd.read_csv(folder / "exact/leaderboard.csv").sort_values("candidate")
-        print(board[["candidate", "balanced_accuracy", "fit_seconds"]].to_string(index=False), flush=True)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -80,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> None:
                     flush=True,
                 )
                 if size == max(SIZES):
-                    against_exact(folder)
+                    against_exact(store.load("grown"))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Products of a large matrix with a narrow one, for solvers that repeat them.
 
-BLAS copies a large matrix before it multiplies, which takes longer than such a product. Small ones it does not.
+BLAS first copies a large matrix, which takes longer than such a product. Small parts it takes as they are.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ CACHED_NUMBERS = 2**17
 
 def times_narrow(large: Matrix, narrow: Matrix) -> Matrix:
     """`large @ narrow`."""
-    narrow = np.asfortranarray(narrow)
+    narrow = np.ascontiguousarray(narrow)
     return np.vstack([large[part] @ narrow for part in _parts(large)])
 
 

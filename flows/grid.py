@@ -194,7 +194,7 @@ class Grid:
                 self._keep(key, fit)
 
     def _turns(self, candidates: dict[str, Candidate]) -> list[dict[str, Candidate]]:
-        """What goes into each call. A call costs as much as a quick fit, so those known to be quick share one."""
+        """A call costs as much as a quick fit, so the classifiers known to be quick share one."""
         quick = {
             key: each
             for key, each in candidates.items()

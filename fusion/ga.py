@@ -36,7 +36,7 @@ class GeneticSelection(Selection):
         max_columns: int = 192,
         size_penalty: float = 0.01,
         n_folds: int = 3,
-        max_rows: int = 6000,
+        max_rows: int = 25_000,
         random_state: int = 0,
     ) -> None:
         self.widths = widths
