@@ -1,11 +1,11 @@
 """`fusebank list`: the parts that a run can be made of."""
 
-import inspect
+import ast
 from collections.abc import Callable, Collection, Mapping
 from importlib import metadata
+from importlib.resources import files
 
 from ..core.errors import unknown_name
-from ..core.methods import imported
 from ..core.settings import DEFAULT_BACKBONES, ExtractSettings
 from ..flows.recipes import recipe_files, recipe_text
 from .terminal import Reply, table
@@ -24,11 +24,19 @@ BACKBONES = {
 
 
 def _described(folder: str, registry: Mapping[str, str], defaults: Collection[str] = ()) -> dict[str, str]:
-    summaries = {
-        name: (inspect.getdoc(imported(entry, f"{TOP}.{folder}")) or "").partition("\n")[0]
-        for name, entry in registry.items()
+    return {
+        name: "(default) " * (name in defaults) + _summary(folder, entry) for name, entry in registry.items()
     }
-    return {name: ("(default) " if name in defaults else "") + text for name, text in summaries.items()}
+
+
+def _summary(folder: str, entry: str) -> str:
+    """The first line of a docstring, read from the source: importing the neural methods takes seconds."""
+    module, name = entry.split(":")
+    source = (files(f"{TOP}.{folder}") / f"{module}.py").read_bytes()
+    definitions = (
+        node for node in ast.parse(source).body if isinstance(node, ast.ClassDef | ast.FunctionDef)
+    )
+    return next(ast.get_docstring(node) or "" for node in definitions if node.name == name).partition("\n")[0]
 
 
 def _backbones() -> dict[str, str]:

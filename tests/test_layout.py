@@ -50,7 +50,7 @@ def test_a_folder_imports_only_what_lies_below_it(folder):
         assert "prefect" not in outside or folder == "flows", path
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["store", "ls"]])
+@pytest.mark.parametrize("arguments", [["--help"], ["store", "ls"], ["list"]])
 def test_quick_commands_import_nothing_heavy(arguments, tmp_path):
     add_dataset(FeatureStore(tmp_path), "d", range(2))
     call = f"main({[*arguments, '--store', str(tmp_path)]!r})"
