@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .errors import InputError
+
 PARTIAL = ".partial"
 
 
@@ -35,3 +37,15 @@ def safe_name(text: str) -> str:
     """The text as a name that any system takes for a file."""
     name = re.sub(r"[^\w.+=-]+", "_", text).strip("._")[:120] or "unnamed"
     return f"_{name}" if re.match(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", name, re.IGNORECASE) else name
+
+
+def status_of(path: Path) -> os.stat_result:
+    """What the system knows of a path that the user named."""
+    try:
+        return path.stat()
+    except FileNotFoundError:
+        raise InputError(
+            f"{path} does not exist. Check the spelling, and that its drive is mounted."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None

@@ -111,6 +111,10 @@ def fill(
 def check_exposure(facts: Matrix, *, least: int = 1, cure: str = DEPTH_CURE) -> None:
     """Stop where most files of more than 8 bits, and at least `least`, come out nearly black."""
     deep, dark = (int(facts[:, FACT_COLUMNS.index(name)].sum()) for name in ("deep", "dark"))
+    refuse_dark(deep, dark, least=least, cure=cure)
+
+
+def refuse_dark(deep: int, dark: int, *, least: int = 1, cure: str = DEPTH_CURE) -> None:
     if dark >= least and dark > deep / 2:
         raise InputError(
             f"{dark:,} of {deep:,} images of more than 8 bits come out nearly black. "

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..core.errors import InputError
+from ..core.files import status_of
 from ..core.methods import imported
 from ..core.settings import CompareSettings, ComparisonOptions, RunSettings, Settings, SourceSettings
 from ..store.storage import Storage
@@ -24,10 +24,8 @@ def step(name: str, settings: Any) -> Any:
 
 def check_request(settings: Settings) -> None:
     """Catch the cheap mistakes before Prefect starts, and a mistyped method before the extraction."""
-    if isinstance(settings, SourceSettings) and not settings.data.exists():
-        raise InputError(
-            f"{settings.data} does not exist. Check the spelling, and that its drive is mounted."
-        )
+    if isinstance(settings, SourceSettings):
+        status_of(settings.data)
     if isinstance(settings, CompareSettings):
         find_version(Storage(settings.store), settings.name)
     if isinstance(settings, ComparisonOptions) and (settings.fusions or settings.classifiers):

@@ -18,7 +18,7 @@ from ..core.settings import PretrainSettings
 from ..extractors.decode import UnreadableImage, region, resized
 from ..extractors.devices import choose_devices
 from ..extractors.engine import read_picture
-from ..extractors.filling import DEPTH_CURE, identified, jobs_for, unreadable
+from ..extractors.filling import identified, jobs_for, refuse_dark, unreadable
 from ..extractors.models import TORCHVISION, load_model
 from ..extractors.pretraining import pretrain_encoder
 from ..extractors.specs import TEXTURE, BackboneSpec
@@ -76,18 +76,17 @@ def pretrain_weights(settings: PretrainSettings) -> Pretraining:
 def _decode_into(images: Any, rows: pd.DataFrame, bit_depth: int | None) -> tuple[list[str], list[str]]:
     """Fill `images` from the start. Gives the ids that went in, and the files that could not."""
     problems = unreadable(rows)
-    seen, dark, jobs = [], 0, jobs_for(rows, np.ones((len(rows), 1), bool))
+    seen, deep, dark, jobs = [], 0, 0, jobs_for(rows, np.ones((len(rows), 1), bool))
     with progress("Decoding", len(jobs)) as advance:
         for job in jobs:
             try:
                 picture = read_picture(job.file, job.file_id, bit_depth)
-                dark += picture.looks_underexposed
+                deep, dark = deep + picture.deep, dark + picture.looks_underexposed
                 for row in job.rows:
                     images[len(seen)] = resized(region(picture.image, row.box), images.shape[1:3], "stretch")
                     seen.append(row.id)
             except UnreadableImage as error:
                 problems.append(f"{Path(job.file).name} ({error})")
             advance(1)
-    if dark > len(jobs) / 2:
-        raise InputError(f"{dark:,} images come out nearly black. {DEPTH_CURE}")
+    refuse_dark(deep, dark)
     return seen, problems

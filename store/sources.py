@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.errors import InputError
+from ..core.files import status_of
 from ..core.settings import SourceSettings, flag
 from .file_kinds import PICTURES, extension, unsupported
 from .folders import list_folder
@@ -48,15 +49,7 @@ def list_source(settings: SourceSettings, *, skip: Sequence[Path] = (), lenient:
 
 
 def _listed(settings: SourceSettings, skip: Sequence[Path]) -> Listing:
-    data = settings.data
-    try:
-        is_folder = stat.S_ISDIR(data.stat().st_mode)
-    except FileNotFoundError:
-        raise InputError(
-            f"{data} does not exist. Check the spelling, and that its drive is mounted."
-        ) from None
-    except OSError as error:
-        raise InputError(f"{data} cannot be read: {error.strerror}.") from None
+    data, is_folder = settings.data, stat.S_ISDIR(status_of(settings.data).st_mode)
     if not is_folder and extension(data.name) in TABLES:
         return list_manifest(settings)
     if not is_folder and extension(data.name) not in PICTURES:

@@ -47,7 +47,7 @@ def spy(monkeypatch, owner, name):
 def test_a_second_run_computes_nothing_and_does_not_even_import_torch():
     draw("cells", 3)
     assert counts(backbones=NET) == (6, 0, 0)
-    script = "from fusebank.flows import extract; import sys; r = extract('cells', track=False)\n"
+    script = "from fusebank.flows import pretrain, extract; import sys; r = extract('cells', track=False)\n"
     script += "print(r.computed, r.cached, r.views, {'torch', 'prefect', 'sklearn'} & set(sys.modules))"
     again = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert again.stdout == "0 6 ['resnet18+32px'] set()\n"
@@ -248,6 +248,8 @@ def test_twelve_bit_data_in_sixteen_bit_files_stops_until_the_depth_is_given():
     for _ in range(2):
         with pytest.raises(InputError, match=r"nearly black.*--bit-depth"):
             counts()
+    with pytest.raises(InputError, match="nearly black"):
+        pretrain("cells", out="own.safetensors", size=32, epochs=1, track=False)
     counts(bit_depth=12)
     assert np.array_equal(features()["deep0.png"], features()["plain0.png"])
 
