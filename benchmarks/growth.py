@@ -16,6 +16,7 @@ import pandas as pd
 from PIL import Image
 
 from benchmarks.commands import fusebank, scratch
+from benchmarks.everyday import everyday
 from benchmarks.shortcuts import against_exact
 from fusebank.extractors.augment import augmented
 from fusebank.flows.copies import with_copies_found
@@ -67,6 +68,7 @@ def main(argv: Sequence[str] | None = None) -> None:
                     f"candidates {grid.reply['candidates']}",
                     flush=True,
                 )
+                everyday("grown", manifest, folder / "results")
                 if size == max(SIZES):
                     against_exact(store.load("grown"))
 

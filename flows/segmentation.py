@@ -101,7 +101,7 @@ def _segment_one(row: pd.Series, root: Path, out: Path, name: str, bit_depth: in
     pixels = np.asarray(region(image, row["box"]))
     mask, result = segment(pixels), {"mask": f"masks/{name}", "overlay": f"overlays/{name}"}
     for kind, picture in zip(KINDS, (mask.astype(np.uint8) * 255, overlay(pixels, mask)), strict=True):
-        Image.fromarray(picture).save(png := io.BytesIO(), "PNG")
+        Image.fromarray(picture).save(png := io.BytesIO(), "PNG", compress_level=1)
         write_whole(out / kind / name, png.getvalue())
     if not row["mask"]:
         return result

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ..core.arrays import Indices
 from ..core.files import PARTIAL
+from ..core.progress import progress
 from .repair import all_views, segment_problems
 from .segment import NAME, Segment, array_path, index_path
 from .storage import Storage
@@ -29,9 +30,12 @@ class Compaction:
 def compact(storage: Storage, *, grace: float = GRACE_SECONDS) -> Compaction:
     storage.require()
     done = Compaction()
-    for view in all_views(storage):
-        _merge_small(view, done)
-        _delete_replaced(view, grace, done)
+    views = all_views(storage)
+    with progress("Compacting", len(views)) as advance:
+        for view in views:
+            _merge_small(view, done)
+            _delete_replaced(view, grace, done)
+            advance(1)
     done.leavings = clear_leavings(storage, grace)
     return done
 
