@@ -10,6 +10,7 @@ from benchmarks.commands import scratch
 
 def commands(data: Path, work: Path) -> list[list[object]]:
     herlev = [data / "herlev", "--group-pattern", r"^(\d+)-"]
+    sets = herlev, [data / "cric.csv"], [data / "lung.csv"]
     return [
         ["extraction", data / "lung"],
         ["extraction", data / "fields", "--large", 400],
@@ -19,7 +20,7 @@ def commands(data: Path, work: Path) -> list[list[object]]:
         ["repeating", *herlev],
         ["store"],
         ["growth", data / "cric.csv"],
-        *(["accuracy", *source] for source in (herlev, [data / "cric.csv"], [data / "lung.csv"])),
+        *([name, *source] for name in ("accuracy", "precision") for source in sets),
         ["copies", data],
         ["scores"],
         ["neural", "herlev"],

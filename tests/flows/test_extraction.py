@@ -11,7 +11,7 @@ from PIL import Image
 from fusebank.core.errors import InputError
 from fusebank.extractors import engine, filling
 from fusebank.extractors.network import Network
-from fusebank.flows import copies, extract
+from fusebank.flows import copies, extract, pretrain
 from fusebank.store import FeatureStore, hashing
 from fusebank.store.removal import remove
 from fusebank.store.repair import verify
@@ -47,7 +47,7 @@ def spy(monkeypatch, owner, name):
 def test_a_second_run_computes_nothing_and_does_not_even_import_torch():
     draw("cells", 3)
     assert counts(backbones=NET) == (6, 0, 0)
-    script = "from fusebank.flows import pretrain, extract; import sys; r = extract('cells', track=False)\n"
+    script = "from fusebank.flows import extract; import sys; r = extract('cells', track=False)\n"
     script += "print(r.computed, r.cached, r.views, {'torch', 'prefect', 'sklearn'} & set(sys.modules))"
     again = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert again.stdout == "0 6 ['resnet18+32px'] set()\n"
