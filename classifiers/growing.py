@@ -24,7 +24,7 @@ def binned(X: Matrix, codes: Indices) -> tuple[Matrix, Matrix]:
     The edges are quantiles in which every class counts the same, so that a rare one is resolved too. The
     inner ones lie midway between two values.
     """
-    columns, by_class = np.require(X.T, requirements="CW"), np.argsort(codes, kind="stable")
+    columns, by_class = np.require(X.T, requirements=["C", "W"]), np.argsort(codes, kind="stable")
     marks = (np.arange(EDGE_ROWS) + 0.5) * len(X) / EDGE_ROWS
     sample = columns.take(by_class[balanced_weights(codes)[by_class].cumsum().searchsorted(marks)], axis=1)
     sample.sort(axis=1)
@@ -227,5 +227,5 @@ def _best_cut(
         if near * far_weight + far * near_weight > best * near_weight * far_weight:
             here, following = values[row], values[ranked[place + 1]]
             if here != following and place + 1 >= least:
-                best, cut = near / near_weight + far / far_weight, (here + following - 1) // 2
+                best, cut = float(near / near_weight + far / far_weight), int(here + following - 1) // 2
     return best, cut

@@ -1,6 +1,7 @@
 """Numba, for the few loops that no array expression can say."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from numba import njit
@@ -13,4 +14,8 @@ def compiled(function: Function) -> Function:
 
     The kept code is renewed only when the function's own file changes, so it must use nothing of another.
     """
-    return njit(cache=True, nogil=True, error_model="numpy")(function)
+    compiler: Any = partial(njit, function, nogil=True, error_model="numpy")
+    try:
+        return compiler(cache=True)
+    except RuntimeError:  # Neither the package's folder nor the home can be written, as in some containers.
+        return compiler()

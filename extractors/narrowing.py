@@ -63,4 +63,5 @@ def _weigh(pixels: Matrix, starts: Indices, weights: Matrix, out: Matrix) -> Non
 
 @compiled
 def _byte(total: int) -> int:
-    return min(max(np.int32(total) + (1 << BITS - 1) >> BITS, 0), 255)
+    # The sums fit 32 bits. Saying so doubles the numbers in each vector.
+    return min(max((int(np.int32(total)) + 2 ** (BITS - 1)) >> BITS, 0), 255)

@@ -94,7 +94,7 @@ def _evaluate(lines: Matrix, first: int, channels: int, bands: Matrix) -> None:
 
 @compiled
 def _interpolate(
-    bands: Matrix, first: int, channels: int, offsets: Vector, added: Matrix, slope: float, lines: Matrix
+    bands: Matrix, first: int, channels: int, offsets: Vector, added: Matrix, slope: np.float32, lines: Matrix
 ) -> None:
     """Fill the lines of some bands from their products. `added` may hold no pictures."""
     height, across = lines.shape[1], bands.shape[1] // (36 * channels)
