@@ -15,6 +15,7 @@ SEES = {
     "compression": ["bytes_per_pixel", "jpeg_luma", "jpeg_chroma"],
 }
 TREES = 30
+ROWS_A_TREE = 4000
 
 
 def control_inputs(cohort: Cohort) -> dict[str, Matrix]:
@@ -31,13 +32,20 @@ def score_control(facts: Matrix, truth: Indices, folds: list[Fold], seed: int) -
         # One answer for all folds. Each fold's own majority would be the class that it holds out least of.
         counts = np.bincount(truth[np.unique(np.concatenate([fold.train for fold in folds]))])
         return Fit(scores=np.tile(np.log(counts / counts.sum()), (sum(len(fold.test) for fold in folds), 1)))
-    scores = [_scores(facts[fold.train], truth[fold.train], facts[fold.test], seed) for fold in folds]
-    return Fit(scores=np.vstack(scores), n_features=facts.shape[1])
+    shares = [_shares(facts[fold.train], truth[fold.train], facts[fold.test], seed) for fold in folds]
+    return Fit(scores=np.log(np.vstack(shares) + 1e-3), n_features=facts.shape[1])
 
 
-def _scores(train: Matrix, labels: Indices, test: Matrix, seed: int) -> Matrix:
-    from ..classifiers.random_forest import RandomForest
+def _shares(train: Matrix, labels: Indices, test: Matrix, seed: int) -> Matrix:
+    from sklearn.ensemble import RandomForestClassifier
 
-    # Trees find the one JPEG table or picture size that marks a class. A missing fact is a value of its own.
-    train, test = (np.nan_to_num(rows, nan=-1) for rows in (train, test))
-    return RandomForest(n_estimators=TREES, random_state=seed).fit(train, labels).class_scores(test)
+    # Trees find the one JPEG table or picture size that marks a class, and take a missing fact as a value.
+    # Our own forest would put neighbouring sizes into one bin.
+    forest = RandomForestClassifier(
+        TREES,
+        min_samples_leaf=3,
+        max_samples=min(len(train), ROWS_A_TREE),
+        class_weight="balanced",
+        random_state=seed,
+    )
+    return forest.fit(train, labels).predict_proba(test)
