@@ -35,8 +35,9 @@ class NystromSolver:
         self.basis = np.triu(lapack.strtri(factor[:rank, :rank])[0])
         self.features = kernel[kept].T @ self.basis
         self.missed = np.maximum(diagonal - np.einsum("ij,ij->i", self.features, self.features), 0)
-        self.mean = self.features.mean(axis=0)
-        self.features -= self.mean
+        # A cubic kernel makes an outlier so long that it would decide any mean.
+        self.centre = np.median(self.features[self.landmarks[:: 1 + rank // 200]], axis=0)
+        self.features -= self.centre
         self.lengths = np.einsum("ij,ij->i", self.features, self.features)
 
     def solve(self, rows: Indices, costs: tuple[float, ...]) -> list[tuple[Matrix, Vector]]:
@@ -51,12 +52,12 @@ class NystromSolver:
         bounds = cost * balanced_weights(codes)
         widths = np.maximum(bounds * missed, ROUNDING)
         # The offset is the weight of a constant feature, about as long as a row.
-        constant = float(self.lengths.mean()) or 1.0
+        constant = float(np.median(self.lengths)) or 1.0
         terms = np.c_[
             bounds, 1 + (widths - bounds * missed) / 2, widths / bounds, self.lengths[rows] + constant
         ]
         mix, offsets = (
-            np.zeros((all_signs.shape[1], len(self.mean)), np.float32),
+            np.zeros((all_signs.shape[1], len(self.centre)), np.float32),
             np.zeros(all_signs.shape[1]),
         )
         duals, resting, random = np.zeros(pairs.shape), np.zeros(pairs.shape, int), np.random.default_rng(0)
@@ -71,9 +72,9 @@ class NystromSolver:
         coefficients = np.zeros((len(self.codes), len(mix)), np.float32)
         coefficients[rows[:, None], pairs] = TRUST * duals * signs
         # The landmarks make up the difference, so that within their span the machine is the one trained.
-        spanned = TRUST * mix.T + np.outer(self.mean, coefficients.sum(axis=0))
+        spanned = TRUST * mix.T + np.outer(self.centre, coefficients.sum(axis=0))
         coefficients[self.landmarks] += self.basis @ (mix.T - spanned)
-        return coefficients, (offsets - mix @ self.mean).astype(np.float32)
+        return coefficients, (offsets - mix @ self.centre).astype(np.float32)
 
 
 @compiled

@@ -64,6 +64,13 @@ def test_landmarks_come_close_to_the_exact_machine_and_are_declared(name, counts
     assert tuned.score(new, truth) > exact.score(new, truth) - 0.03
 
 
+def test_a_far_outlier_does_not_stall_the_cubic_machine_on_landmarks():
+    X, y, new, truth = train_and_new([400, 400], widths=[20], gap=0.6)
+    X[0] *= 100
+    exact, near = fit("svm-cubic", X, y), fit("svm-cubic(exact_rows=1, landmarks=100)", X, y)
+    assert near.score(new, truth) > exact.score(new, truth) - 0.05 > 0.7
+
+
 @pytest.mark.parametrize("count", [1, 7])
 def test_knn_on_classes_of_one_size_votes_as_scikit_learn_does(count):
     X, y, new, _ = train_and_new([1100, 1100])
