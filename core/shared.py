@@ -6,13 +6,15 @@ Gram matrix and decomposition, and runs the very classes that users import.
 """
 
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
+
+from .arrays import Matrix
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -28,13 +30,13 @@ class _Entry(NamedTuple):
 class Memo:
     """Results of shared functions. The matrices given to them must not change while it lives.
 
-    It also finds what its `parent` holds, but keeps new results to itself, so they go when it does. Those
-    of `@lasting` functions it leaves with the parent.
+    It also finds what its `parent` holds, but keeps new results to itself, so they go when it does. The
+    exception is `@lasting` work on the parent's `rows`, or on what such work made of them.
     `seconds_saved` adds up what each result that it found had first cost.
     """
 
-    def __init__(self, parent: "Memo | None" = None) -> None:
-        self.parent = parent
+    def __init__(self, parent: "Memo | None" = None, rows: Sequence[Matrix] = ()) -> None:
+        self.parent, self._rows = parent, list(rows)
         self.seconds_saved = 0.0
         self._entries: dict[Hashable, _Entry] = {}
 
@@ -45,6 +47,9 @@ class Memo:
             yield self
         finally:
             _active.reset(token)
+
+    def _owns(self, X: Matrix) -> bool:
+        return any(np.may_share_memory(X, rows) for rows in self._rows)
 
     def _find(self, key: Hashable) -> _Entry | None:
         return self._entries.get(key) or (self.parent._find(key) if self.parent else None)
@@ -59,9 +64,10 @@ class Memo:
         started, saved = time.perf_counter(), self.seconds_saved
         result = function(*args, **kwargs)
         seconds = time.perf_counter() - started + self.seconds_saved - saved
-        (self.parent if lasts and self.parent else self)._entries[key] = _Entry(
-            result, seconds, (args, kwargs)
-        )
+        home = self.parent if lasts and self.parent and self.parent._owns(args[0]) else self
+        home._entries[key] = _Entry(result, seconds, (args, kwargs))
+        if lasts and isinstance(result, np.ndarray):
+            home._rows.append(result)
         return result
 
 
@@ -91,7 +97,7 @@ def shared(function: Callable[Arguments, Result], *, lasts: bool = False) -> Cal
 
 
 def lasting(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """As `shared`, for results that are worth their memory for as long as a fold lasts."""
+    """As `shared`, for work on a matrix, given first, that is worth its memory for a whole fold."""
     return shared(function, lasts=True)
 
 

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -52,7 +53,10 @@ class Frame:
     views: tuple[ViewSource, ...]
     train: Matrix
     test: Matrix
-    memo: Memo = field(default_factory=Memo)
+
+    @cached_property
+    def memo(self) -> Memo:
+        return Memo(rows=(self.train, self.test))
 
     def fusing_memo(self) -> Memo:
         """Where one fusion finds and keeps shared work. A large frame can afford only what lasts."""
@@ -62,7 +66,7 @@ class Frame:
         if views == self.views:
             return self
         if self.train.nbytes > LARGE:
-            self.memo = Memo()
+            vars(self).pop("memo", None)
         spans = _spans(self.views)
         train, test = (
             _joined([rows[:, spans[view.name]] for view in views]) for rows in (self.train, self.test)

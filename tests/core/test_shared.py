@@ -42,12 +42,13 @@ def test_a_child_finds_what_its_parent_holds_and_keeps_its_own():
         assert summed(X, np.zeros(2)) is not second
 
 
-def test_a_lasting_result_outlives_the_child_that_made_it():
-    X, parent, doubled = np.ones((2, 2)), Memo(), lasting(lambda X: 2 * X)
-    with Memo(parent).active():
-        first = doubled(X)
-    with Memo(parent).active():
-        assert doubled(X) is first
+def test_lasting_work_outlives_a_child_only_where_it_is_on_the_parents_rows():
+    X, other, doubled = np.ones((2, 2)), np.ones((2, 2)), lasting(lambda X: 2 * X)
+    parent, found = Memo(rows=[X]), []
+    for _ in range(2):
+        with Memo(parent).active():
+            found.append([doubled(X), doubled(doubled(X)[:, :1]), doubled(other)])
+    assert [first is second for first, second in zip(*found, strict=True)] == [True, True, False]
 
 
 def test_a_fold_decomposes_each_view_and_the_joined_views_once(monkeypatch):
