@@ -6,7 +6,6 @@ It gives Pillow's very pixels. The quick resizes of torch and OpenCV give others
 from functools import lru_cache
 
 import numpy as np
-import pyarrow as pa
 from PIL import Image
 
 from ..core.arrays import Indices, Matrix
@@ -22,9 +21,9 @@ def narrowed(image: Image.Image, width: int) -> Image.Image:
     starts, weights = _taps(image.width, width)
     result, step = np.empty((image.height, width, 3), np.uint8), max(1, STRIP_PIXELS // image.width)
     for top in range(0, image.height, step):
-        # Pillow lends a small picture's memory, four bytes a pixel. The margin lets every tap be read.
+        # A strip stays in the cache. The margin lets every tap be read.
         strip = image.crop((0, top, image.width + weights.shape[1], min(top + step, image.height)))
-        pixels = pa.array(strip).flatten().to_numpy().view("<i4").reshape(strip.height, -1)
+        pixels = np.frombuffer(strip.tobytes("raw", "RGBX"), "<i4").reshape(strip.height, -1)
         _weigh(pixels, starts, weights, result[top : top + step])
     return Image.fromarray(result)
 
