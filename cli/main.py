@@ -13,9 +13,8 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.methods import imported
-from ..core.progress import showing_progress
 from .arguments import parse
-from .terminal import log_to_stderr, printable, progress_bar
+from .terminal import log_to_stderr, printable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.unraisablehook = _interrupt_again
     try:
-        with log_to_stderr(), showing_progress(progress_bar), redirect_stdout(sys.stderr):
+        with log_to_stderr(), redirect_stdout(sys.stderr):
             reply = imported(handler, __package__ or "")(**options)
     except InputError as error:
         return _failed(str(error), 2, as_json)

@@ -53,8 +53,8 @@ def sync(source: str, target: str, dataset: str | None = None, store: str | None
     there = FeatureStore(target)
     done = syncing.sync(FeatureStore(source).storage, there.storage, dataset)
     lines = [
-        f"Copied {done.rows:,} feature rows, "
-        f"{done.versions:,} dataset versions and {done.removals:,} removals."
+        f"Copied {counted(done.rows, 'feature row')}, {counted(done.versions, 'dataset version')} "
+        f"and {counted(done.removals, 'removal')}."
     ]
     if there.storage.exists and (forked := {entry["name"] for entry in there.ls() if entry["heads"] > 1}):
         lines.append(

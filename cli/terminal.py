@@ -1,4 +1,4 @@
-"""What the terminal shows: progress, log lines and plain tables."""
+"""What the terminal shows: log lines and plain tables."""
 
 import logging
 import re
@@ -6,11 +6,6 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TextIO
-
-from ..core.progress import Advance
-
-BAR = "{desc}: {percentage:3.0f}% |{bar}| {n_fmt}/{total_fmt}, {remaining} left"
-LOG_LINE = "{desc}: {n_fmt}/{total_fmt}, {remaining} left"
 
 
 class Reply(NamedTuple):
@@ -42,26 +37,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
         "  ".join(f"{cell:{side}{width}}" for cell, (side, width) in zip(row, columns, strict=True)).rstrip()
         for row in cells
     ]
-
-
-class _Lines:
-    """Takes what would be drawn over and over, and prints each state as a line."""
-
-    def write(self, text: str) -> None:
-        if text.strip():
-            print(text.strip(), file=sys.stderr)
-
-
-@contextmanager
-def progress_bar(description: str, total: int) -> Iterator[Advance]:
-    """A bar in a terminal, and an occasional line in a log file."""
-    from tqdm import tqdm
-
-    pace: dict[str, Any] = {"delay": 0.5, "bar_format": BAR}
-    if not sys.stderr.isatty():
-        pace = {"delay": 3, "mininterval": 15, "maxinterval": 60, "bar_format": LOG_LINE, "file": _Lines()}
-    with tqdm(desc=description, total=total, leave=False, smoothing=0.05, miniters=1, **pace) as bar:
-        yield bar.update
 
 
 class _Printable(logging.Formatter):

@@ -1,26 +1,31 @@
-"""Progress of long work. It is silent until a front end lends a display."""
+"""Progress of long work, on stderr. tqdm's own TQDM_DISABLE=1 turns it off."""
 
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
-from typing import TypeAlias
+from contextlib import contextmanager
+from typing import Any, TypeAlias
 
 Advance: TypeAlias = Callable[[int], object]
-Display: TypeAlias = Callable[[str, int], AbstractContextManager[Advance]]
 
-_display: ContextVar[Display | None] = ContextVar("display", default=None)
+BAR = "{desc}: {percentage:3.0f}% |{bar}| {n_fmt}/{total_fmt}, {remaining} left"
+LOG_LINE = "{desc}: {n_fmt}/{total_fmt}, {remaining} left"
 
 
-def progress(description: str, total: int) -> AbstractContextManager[Advance]:
-    """A piece of work of `total` steps. Any thread may call the function that it yields."""
-    display = _display.get()
-    return display(description, total) if display and total else nullcontext(lambda steps: None)
+class _Lines:
+    """Takes what would be drawn over and over, and prints each state as a line."""
+
+    def write(self, text: str) -> None:
+        if text.strip():
+            print(text.strip(), file=sys.stderr)
 
 
 @contextmanager
-def showing_progress(display: Display) -> Iterator[None]:
-    token = _display.set(display)
-    try:
-        yield
-    finally:
-        _display.reset(token)
+def progress(description: str, total: int) -> Iterator[Advance]:
+    """A bar in a terminal, and an occasional line elsewhere. Any thread may advance it."""
+    from tqdm import tqdm
+
+    pace: dict[str, Any] = {"delay": 0.5, "bar_format": BAR}
+    if not sys.stderr.isatty():
+        pace = {"delay": 3, "mininterval": 15, "maxinterval": 60, "bar_format": LOG_LINE, "file": _Lines()}
+    with tqdm(desc=description, total=total, leave=False, smoothing=0.05, miniters=1, **pace) as bar:
+        yield bar.update

@@ -12,7 +12,6 @@ import psutil
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 from distributed.system import MEMORY_LIMIT
-from distributed.utils import silence_logging_cmgr
 
 from ..core.errors import InputError
 
@@ -80,7 +79,7 @@ def _local_cluster(count: int) -> Iterator[LocalCluster]:
         _environment(ONE_THREAD),
         _main_left_alone(),
         dask.config.set(LOCAL_CONFIG),
-        silence_logging_cmgr(logging.CRITICAL),
+        _quiet(),
     ):
         local = LocalCluster(
             n_workers=count,
@@ -104,6 +103,18 @@ def _local_cluster(count: int) -> Iterator[LocalCluster]:
                     with suppress(psutil.NoSuchProcess):
                         psutil.Process(nanny.pid).kill()
             local.close()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Dask's own way quiets only its own handlers, and Prefect and notebooks bring theirs."""
+    logger = logging.getLogger("distributed")
+    before = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(before)
 
 
 @contextmanager

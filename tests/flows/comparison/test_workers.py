@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 import socket
@@ -104,6 +105,13 @@ def test_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
             cluster(f"127.0.0.1:{unused.getsockname()[1]}", None),
         ):
             pass
+
+
+def test_local_cluster_leaves_nothing_in_the_callers_log(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("distributed"), "propagate", True)
+    with caplog.at_level(logging.INFO, "distributed"), cluster(None, 1) as client:
+        assert client.submit(abs, -1).result() == 1
+    assert not caplog.messages
 
 
 def test_workers_are_no_more_than_memory_allows():
