@@ -44,7 +44,7 @@ def _suits_winograd(step: Step, shape: torch.Size) -> bool:
         and (layer.kernel_size, layer.stride, layer.padding, layer.dilation) == ((3, 3), *[(1, 1)] * 3)
         and layer.groups == 1
         and min(layer.in_channels, layer.out_channels // 2) >= 32
-        and min(shape[2:]) >= 12
+        and min(shape[2:]) >= 7
         and step.activation[0] in SLOPES
     )
 

@@ -39,7 +39,7 @@ def test_the_quick_maximum_equals_torchs(side):
     assert torch.equal(onednn.HalvingPool()(maps), torch.max_pool2d(maps, 3, 2, 1))
 
 
-@pytest.mark.parametrize("shape", [(4, 32, 56, 56), (3, 40, 13, 30), (1, 33, 15, 421)])
+@pytest.mark.parametrize("shape", [(4, 32, 56, 56), (3, 40, 7, 30), (1, 33, 15, 421)])
 @pytest.mark.parametrize(("activation", "adds"), [("none", False), ("relu", False), ("relu", True)])
 @torch.no_grad()
 def test_winograd_equals_the_plain_convolution_for_any_size_and_batch(shape, activation, adds):
