@@ -125,10 +125,8 @@ class Network:
                 probe = backbone.probe(self.batch)
                 quick = fused(backbone.pooled, probe, partial(onednn.pack, self.dtype))
                 # Were a pass to change what it shares with the next, the second would show it.
-                expected, (_, found) = (
-                    backbone.pooled(probe[:1]),
-                    (self._forward(quick, probe[:1]) for _ in range(2)),
-                )
+                self._forward(quick, probe[:1])
+                expected, found = backbone.pooled(probe[:1]), self._forward(quick, probe[:1])
             error = float((found - expected).norm() / expected.norm())
             if error < (2e-5 if self.dtype == torch.float32 else 0.25):
                 # The copy shares some layers with the model, and takes their means itself.

@@ -5,6 +5,7 @@ convolve by 36 products, and the output is interpolated from these. oneDNN no lo
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -123,14 +124,7 @@ def _to_points(source: Vector, out: Vector, length: int) -> None:
     n = np.uint64(length)
     n2, n3, n4, n5 = n + n, n + n + n, n + n + n + n, n + n + n + n + n
     for i in range(n):
-        a, b, c, d, e, f = (
-            source[i],
-            source[n + i],
-            source[n2 + i],
-            source[n3 + i],
-            source[n4 + i],
-            source[n5 + i],
-        )
+        a, b, c, d, e, f = _one_of_each_run(source, n, i)
         low_even, low_odd = e - TWO * c, LOW * (d - TWO * b)
         high_even, high_odd = e - HALF * c, HIGH * (d - HALF * b)
         out[i], out[n5 + i] = a - (TWO + HALF) * c + e, b - (TWO + HALF) * d + f
@@ -142,16 +136,15 @@ def _to_points(source: Vector, out: Vector, length: int) -> None:
 def _from_points(source: Vector, out: Vector, length: int) -> None:
     """Six runs of `length` values to four."""
     n = np.uint64(length)
-    n2, n3, n4, n5 = n + n, n + n + n, n + n + n + n, n + n + n + n + n
+    n2, n3 = n + n, n + n + n
     for i in range(n):
-        a, b, c, d, e, f = (
-            source[i],
-            source[n + i],
-            source[n2 + i],
-            source[n3 + i],
-            source[n4 + i],
-            source[n5 + i],
-        )
+        a, b, c, d, e, f = _one_of_each_run(source, n, i)
         low_even, low_odd, high_even, high_odd = b + c, LOW * (b - c), d + e, HIGH * (d - e)
         out[i], out[n + i] = a + low_even + high_even, low_odd + high_odd
         out[n2 + i], out[n3 + i] = HALF * low_even + TWO * high_even, HALF * low_odd + TWO * high_odd + f
+
+
+@compiled
+def _one_of_each_run(source: Vector, n: np.uint64, i: int) -> tuple[Any, ...]:
+    n2, n3 = n + n, n + n + n
+    return source[i], source[n + i], source[n2 + i], source[n3 + i], source[n2 + n2 + i], source[n2 + n3 + i]
