@@ -1,5 +1,7 @@
 """What the support vector machines have in common, which is all but the kernel."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ..core.arrays import Indices, Matrix, Vector
@@ -9,7 +11,9 @@ from ..core.splits import inner_splits
 from .base import Classifier
 from .kernels import TUNING_ROWS, in_batches, sampled
 from .margins import ExactSolver, class_margins, pair_signs
-from .nystrom import NystromSolver
+
+if TYPE_CHECKING:
+    from .nystrom import NystromSolver
 
 COSTS = (1.0, 10.0)
 INNER_FOLDS = 3
@@ -56,7 +60,10 @@ class KernelMachine(Classifier):
         [(self.coefficients_, offsets)] = solver.solve(np.arange(len(X)), (self.C_,))
         self.offsets_ = offsets - shifts
 
-    def _nystrom(self, X: Matrix, codes: Indices) -> NystromSolver:
+    def _nystrom(self, X: Matrix, codes: Indices) -> "NystromSolver":
+        # Small sets and predictions have no need of Numba, which is slow to import.
+        from .nystrom import NystromSolver
+
         landmarks, rows = sampled(X, codes, self.landmarks, self.random_state)
         self.approximation_ = f"Nyström features, {len(landmarks):,} landmarks"
         lengths = self.gamma_ * squared_lengths(X)[:, None]
@@ -79,7 +86,7 @@ class KernelMachine(Classifier):
 
 
 def _tuned(
-    solver: ExactSolver | NystromSolver, splits: list[tuple[Indices, Indices]], kernels: list[Matrix]
+    solver: "ExactSolver | NystromSolver", splits: list[tuple[Indices, Indices]], kernels: list[Matrix]
 ) -> tuple[float, Vector]:
     """The cost with the best held-out balanced accuracy, and the shift of each pair's boundary.
 
@@ -102,6 +109,6 @@ def _tuned(
     predicted = [class_margins(each, classes).argmax(axis=1) for each in decisions - shifts[:, None]]
     low, high = (predicted == codes) * balanced_weights(codes)
     # On a sample of a large set, the low cost must win by a standard error: more rows favour the high.
-    doubt = (high - low).std() / np.sqrt(len(codes)) if isinstance(solver, NystromSolver) else 0
+    doubt = 0 if isinstance(solver, ExactSolver) else (high - low).std() / np.sqrt(len(codes))
     best = int(high.mean() + doubt > low.mean())
     return COSTS[best], shifts[best]
