@@ -17,7 +17,7 @@ from benchmarks.usual_script import BACKBONES
 from fusebank.core.settings.sources import SourceSettings
 from fusebank.extractors.engine import Engine
 from fusebank.extractors.feed.processes import core_count
-from fusebank.extractors.filling import fill, identified, jobs_for
+from fusebank.extractors.filling import fill, jobs_for, with_ids
 from fusebank.extractors.plans import Models, facts_plan, sketch_plan
 from fusebank.extractors.specs import RANDOM, BackboneSpec, ViewSpec
 from fusebank.store import FeatureStore
@@ -34,8 +34,8 @@ def running_rate(folder: Path, precision: str, *, gpu: bool = False) -> float:
         specs = [ViewSpec(BackboneSpec(name, RANDOM * gpu), precision=precision) for name in BACKBONES]
         plans = [facts_plan(None), sketch_plan(None), *(group[0] for group in models.plans(specs))]
         for plan in plans:
-            store.create_view(plan.identity)
-        rows = identified(list_source(SourceSettings(data=folder)).rows)
+            store.create_view(plan.identity.record)
+        rows = with_ids(list_source(SourceSettings(data=folder)).rows)
         engine = Engine(plans, models=models, device="cuda" if gpu else "cpu")
         jobs = jobs_for(rows, np.ones((len(rows), len(plans)), bool))
         jobs = jobs if gpu else jobs[:RUNNING_IMAGES]

@@ -18,7 +18,7 @@ ONEDNN = "from fusebank.extractors.backbones.cpu import onednn\n"
 FREE_NETWORK = """
 import numpy
 from fusebank.extractors.engine import Engine
-Engine._network = lambda self, plan, unit: lambda x: numpy.ones((len(x), sum(plan.identity["blocks"])), "f4")
+Engine._network = lambda self, plan, unit: lambda x: numpy.ones((len(x), sum(plan.identity.blocks)), "f4")
 """
 OPENCV_BLUR = """
 import cv2, numpy

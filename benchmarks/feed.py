@@ -26,7 +26,7 @@ from fusebank.extractors import engine as engines
 from fusebank.extractors.copies.search import find_copies
 from fusebank.extractors.feed.processes import core_count
 from fusebank.extractors.feed.serving import keep_freed_memory
-from fusebank.extractors.filling import fill, identified, jobs_for
+from fusebank.extractors.filling import fill, jobs_for, with_ids
 from fusebank.extractors.plans import Models, Plan, facts_plan, sketch_plan
 from fusebank.extractors.specs import RANDOM, BackboneSpec, ViewSpec
 from fusebank.store import FeatureStore
@@ -34,7 +34,7 @@ from fusebank.store import FeatureStore
 
 class FreeEngine(engines.Engine):
     def _network(self, plan: Plan, unit: int) -> Callable[[Pixels], Matrix]:
-        return lambda pictures: np.ones((len(pictures), sum(plan.identity["blocks"])), np.float32)
+        return lambda pictures: np.ones((len(pictures), sum(plan.identity.blocks)), np.float32)
 
 
 def cpu_seconds() -> float:
@@ -47,7 +47,7 @@ def ours(files: list[str], plans: list[Plan], workers: int) -> dict[str, float]:
     """Seconds to hash, feed and store the files, and to search them for copies."""
     with scratch():
         store = FeatureStore()
-        views = [store.create_view(plan.identity) for plan in plans]
+        views = [store.create_view(plan.identity.record) for plan in plans]
         writing = [0.0]
 
         def view_with_clock(hash: str, real: Any = store.view) -> Any:
@@ -63,7 +63,7 @@ def ours(files: list[str], plans: list[Plan], workers: int) -> dict[str, float]:
 
         store.view = view_with_clock
         cpu, main, started = cpu_seconds(), time.thread_time(), time.perf_counter()
-        rows = identified(pd.DataFrame({"file": files, "box": ""}))
+        rows = with_ids(pd.DataFrame({"file": files, "box": ""}))
         fill(
             store, FreeEngine(plans, threads=workers), jobs_for(rows, np.ones((len(rows), len(plans)), bool))
         )

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.copies import read
 from fusebank.extractors.filters import FILTERS, make_filter
-from fusebank.extractors.images.augment import augmented
+from fusebank.extractors.images.augment import augment_picture
 from fusebank.extractors.texture import texture
 
 IMAGES = 24
@@ -48,7 +48,7 @@ def main(argv: list[str] | None = None) -> None:
     model = timm.create_model("resnet18", num_classes=0).eval().to(memory_format=torch.channels_last)
     batches = (torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 255).split(BATCH)
     parts = {name: make_filter(name) for name in FILTERS}
-    others = {"texture": texture, "augmentation": lambda pixels: augmented(pixels, "id", 1)}
+    others = {"texture": texture, "augmentation": lambda pixels: augment_picture(pixels, "id", 1)}
     with threadpool_limits(1), torch.inference_mode():
         network = milliseconds(model, batches)
         print(f"{'resnet18':14}{network:6.2f} ms")

@@ -19,7 +19,7 @@ from benchmarks.commands import fusebank, scratch
 from benchmarks.everyday import everyday
 from benchmarks.shortcuts import against_exact
 from fusebank.extractors.copies.in_datasets import with_copies_found
-from fusebank.extractors.images.augment import augmented
+from fusebank.extractors.images.augment import augment_picture
 from fusebank.store import FeatureStore
 
 SIZES = (2_500, 25_000)
@@ -30,7 +30,9 @@ def multiplied(manifest: Path, folder: Path, count: int) -> pd.DataFrame:
     rows = pd.concat([sources] * math.ceil(count / len(sources)), ignore_index=True)[:count]
     for number, path in enumerate(rows["path"]):
         with Image.open(manifest.parent / path) as image:
-            pixels = augmented(np.asarray(image.convert("RGB")), path, number) * random.uniform(0.9, 1.1, 3)
+            pixels = augment_picture(np.asarray(image.convert("RGB")), path, number) * random.uniform(
+                0.9, 1.1, 3
+            )
         Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / f"{number}.jpg", quality=90)
     return rows.assign(path=[f"{number}.jpg" for number in range(count)])
 

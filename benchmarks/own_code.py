@@ -54,7 +54,7 @@ PARTS = {
     ),
     "svm-large": Part(
         "classifiers/parts/svm_nystrom.py",
-        "NystromSolver._solved = library.solve_with_liblinear",
+        "NystromSolver._solve_pairs = library.solve_with_liblinear",
         2000,
         200,
         SMALLER_SVM,

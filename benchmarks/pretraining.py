@@ -24,7 +24,7 @@ from torch.optim.swa_utils import update_bn
 
 from fusebank.core.numerics.splits import grouped_folds
 from fusebank.core.settings.sources import SourceSettings
-from fusebank.extractors.images.decode import decode, region, resized
+from fusebank.extractors.images.decode import decode, region, resize_picture
 from fusebank.extractors.pretraining import pretrain_encoder
 from fusebank.store.sources.read import list_source
 
@@ -53,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     folds = PredefinedSplit(grouped_folds(labels, groups, 5, options.seed))
     images = np.stack(
         [
-            resized(region(decode(Path(file).read_bytes()).image, box), (options.size,) * 2, "stretch")
+            resize_picture(region(decode(Path(file).read_bytes()).image, box), (options.size,) * 2, "stretch")
             for file, box in zip(rows["file"], rows["box"], strict=True)
         ]
     )

@@ -15,7 +15,7 @@ import torch
 from benchmarks.commands import scratch
 from fusebank.extractors.backbones.backbone import Backbone
 from fusebank.extractors.backbones.devices import keep_freed_memory
-from fusebank.extractors.backbones.loading import load_model
+from fusebank.extractors.backbones.loading import build_model
 from fusebank.extractors.backbones.network import Network
 from fusebank.extractors.specs import BackboneSpec
 
@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     options.intra_op_num_threads = 1
     for name in parser.parse_args(argv).backbones:
         spec, compiled, exported = BackboneSpec.parse(name), [], []
-        model = load_model(spec)
+        model = build_model(spec)
         with scratch() as folder, torch.no_grad():
             for batch in BATCHES:
                 pictures = torch.randn(batch, 3, *model.size)

@@ -19,7 +19,7 @@ from benchmarks.usual_script import BACKBONES
 from fusebank.core.arrays import Pixels
 from fusebank.core.settings.sources import SourceSettings
 from fusebank.extractors.engine import Engine
-from fusebank.extractors.filling import fill, identified, jobs_for
+from fusebank.extractors.filling import fill, jobs_for, with_ids
 from fusebank.extractors.plans import Models, facts_plan
 from fusebank.extractors.slides.reader import Slide
 from fusebank.extractors.slides.tiling import tile_slides
@@ -90,9 +90,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         settings, models, store = SourceSettings(data=file.parent), Models(), FeatureStore(work / "other")
         tile_slides(listing := list_source(settings), settings)
         views = models.plans([ViewSpec(BackboneSpec(name)) for name in options.backbones])
-        plans, rows = [facts_plan(None), *(group[0] for group in views)], identified(listing.rows)
+        plans, rows = [facts_plan(None), *(group[0] for group in views)], with_ids(listing.rows)
         for plan in plans:
-            store.create_view(plan.identity)
+            store.create_view(plan.identity.record)
         engine, lacking = Engine(plans, models=models), np.ones((len(rows), len(plans)), bool)
         fill(store, engine, jobs_for(rows[:32], lacking[:32]))
         started = time.perf_counter()

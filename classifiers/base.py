@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Indices, Labels, Matrix, Vector
-from ..core.numerics.spectrum import shifted
+from ..core.numerics.spectrum import subtract_mean
 from ..core.numerics.validation import checked_rows, encoded_classes, encoded_groups
 from ..core.shared import sharing
 
@@ -76,4 +76,4 @@ class LinearClassifier(ProbabilisticClassifier):
     offsets_: Vector
 
     def _scores(self, X: Matrix) -> Matrix:
-        return shifted(X, self.mean_) @ self.weights_ + self.offsets_
+        return subtract_mean(X, self.mean_) @ self.weights_ + self.offsets_

@@ -63,7 +63,7 @@ class LightGBMClassifier(TreeEnsemble):
         }
         rows = lightgbm.Dataset(X, codes, weight=balanced_weights(codes))
         booster = lightgbm.train(settings, rows, self.n_estimators, keep_training_booster=True)
-        return [_flattened(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]]
+        return [_flatten_tree(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]]
 
     def _logits(self, values: Matrix) -> Matrix:
         classes = len(self.classes_)
@@ -71,7 +71,7 @@ class LightGBMClassifier(TreeEnsemble):
         return np.c_[-sums, sums] / 2 if classes == 2 else sums
 
 
-def _flattened(root: dict[str, Any]) -> Tree:
+def _flatten_tree(root: dict[str, Any]) -> Tree:
     """One of LightGBM's nested trees, level by level."""
     nodes, children = [root], []
     for node in nodes:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..core.arrays import Indices, Matrix, Vector
-from ..core.numerics.spectrum import centred, products, shifted, squared_lengths
+from ..core.numerics.spectrum import centre_rows, products, squared_lengths, subtract_mean
 from ..core.numerics.validation import balanced_weights, require_range
 from .base import ProbabilisticClassifier
-from .parts.size_limits import EXACT_ROWS, TUNING_ROWS, batches, in_batches, sampled
+from .parts.size_limits import EXACT_ROWS, TUNING_ROWS, batches, in_batches, take_sample
 
 COUNTS = (1, 3, 5, 9, 15, 25, 41, 65)
 
@@ -24,15 +24,15 @@ class KNNClassifier(ProbabilisticClassifier):
 
     def _fit(self, X: Matrix, codes: Indices, groups: Indices) -> None:
         require_range(self, 1, np.inf, "n_neighbors", whole=True)
-        self.rows_, self.mean_, _ = centred(X)
+        self.rows_, self.mean_, _ = centre_rows(X)
         self.codes_ = codes
-        self.n_neighbors_ = min(self.n_neighbors or self._tuned(groups), len(X))
+        self.n_neighbors_ = min(self.n_neighbors or self._tune(groups), len(X))
 
-    def _tuned(self, groups: Indices) -> int:
+    def _tune(self, groups: Indices) -> int:
         rows, codes = self.rows_, self.codes_
         asked, theirs = np.arange(len(rows)), rows
         if len(rows) > EXACT_ROWS:
-            asked, theirs = sampled(rows, codes, TUNING_ROWS, self.random_state)
+            asked, theirs = take_sample(rows, codes, TUNING_ROWS, self.random_state)
             self.approximation_ = f"number of neighbours chosen on {len(asked):,} rows"
         inner = products(theirs, rows)
         # A vote of more rows than a class has elsewhere would drown it.
@@ -56,7 +56,7 @@ class KNNClassifier(ProbabilisticClassifier):
             votes = self._votes(self._nearest(products(rows, self.rows_), self.n_neighbors_))
             return np.log(votes + 0.5 / len(self.classes_))
 
-        return in_batches(scores, shifted(X, self.mean_), len(self.rows_))
+        return in_batches(scores, subtract_mean(X, self.mean_), len(self.rows_))
 
     def _nearest(self, inner: Matrix, count: int) -> Indices:
         """The nearest training rows in order, from inner products with all of them."""

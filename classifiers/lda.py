@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.arrays import Indices, Matrix
 from ..core.numerics.ridge import discriminant
-from ..core.numerics.spectrum import centred, spectrum
+from ..core.numerics.spectrum import centre_rows, spectrum
 from ..core.numerics.validation import require_range
 from .base import LinearClassifier
 
@@ -21,6 +21,6 @@ class LDAClassifier(LinearClassifier):
 
     def _fit(self, X: Matrix, codes: Indices, groups: Indices) -> None:
         require_range(self, 1e-3, np.inf, "ridge")
-        X, self.mean_, _ = centred(X)
+        X, self.mean_, _ = centre_rows(X)
         self.weights_, self.offsets_, _, self.ridge_ = discriminant(X, codes, groups, self.ridge)
         self.approximation_ = spectrum(X).approximation

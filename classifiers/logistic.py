@@ -5,7 +5,7 @@ import numpy as np
 from ..core.arrays import Indices, Matrix, Vector
 from ..core.numerics.log_loss import log_loss
 from ..core.numerics.ridge import discriminant
-from ..core.numerics.spectrum import centred, spectrum
+from ..core.numerics.spectrum import centre_rows, spectrum
 from ..core.numerics.validation import balanced_weights, require_range
 from .base import LinearClassifier
 from .parts.descent import minimise
@@ -27,7 +27,7 @@ class LogisticClassifier(LinearClassifier):
 
     def _fit(self, X: Matrix, codes: Indices, groups: Indices) -> None:
         require_range(self, 1e-12, 1e12, "C")
-        X, self.mean_, size = centred(X)
+        X, self.mean_, size = centre_rows(X)
         axes = spectrum(X)
         self.C_ = self.C or 1 / (CURVATURE * size * discriminant(X, codes, groups, None).ridge)
         # On the principal axes the problem has no more unknowns than rows, and they hardly interact.

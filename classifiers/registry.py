@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..core.foreign.naming import is_foreign
-from ..core.registry import imported, resolve
+from ..core.registry import import_entry, resolve
 
 CLASSIFIERS = {
     "svm": "svm:SVMClassifier",
@@ -35,6 +35,6 @@ PACKAGE = __name__.rpartition(".")[0]
 def make_classifier(text: str, *, seed: int) -> Any:
     """The unfitted classifier for `svm`, `svm(C=3)` or `sklearn.naive_bayes:GaussianNB`."""
     if is_foreign(text):
-        return imported("foreign:foreign_classifier", PACKAGE)(text, seed)
+        return import_entry("foreign:foreign_classifier", PACKAGE)(text, seed)
     classifier, options = resolve("classifier", text, CLASSIFIERS, PACKAGE)
     return classifier(**{"random_state": seed, **options})

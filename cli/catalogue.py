@@ -30,7 +30,7 @@ BACKBONES = {
 }
 
 
-def _described(folder: str, registry: Mapping[str, str], defaults: Collection[str] = ()) -> dict[str, str]:
+def _descriptions(folder: str, registry: Mapping[str, str], defaults: Collection[str] = ()) -> dict[str, str]:
     return {
         name: ("(default) " if name in defaults else "") + _summary(folder, entry)
         for name, entry in registry.items()
@@ -68,7 +68,7 @@ def _every_backbone() -> Reply:
 def _filters() -> dict[str, str]:
     from ..extractors.filters import FILTERS
 
-    return _described("extractors", FILTERS)
+    return _descriptions("extractors", FILTERS)
 
 
 def _options() -> dict[str, str]:
@@ -80,13 +80,13 @@ def _fusions() -> dict[str, str]:
     from ..fusion.registry import DEFAULT_FUSIONS, FUSIONS
 
     chain = {"stack+FUSION": "A head for each view, then another fusion of the heads' outputs."}
-    return _described("fusion", FUSIONS, DEFAULT_FUSIONS) | chain
+    return _descriptions("fusion", FUSIONS, DEFAULT_FUSIONS) | chain
 
 
 def _classifiers() -> dict[str, str]:
     from ..classifiers.registry import CLASSIFIERS, DEFAULT_CLASSIFIERS
 
-    return _described("classifiers", CLASSIFIERS, DEFAULT_CLASSIFIERS)
+    return _descriptions("classifiers", CLASSIFIERS, DEFAULT_CLASSIFIERS)
 
 
 def _recipes() -> dict[str, str]:

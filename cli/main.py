@@ -13,7 +13,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.full_disk import naming_full_disks
-from ..core.registry import imported
+from ..core.registry import import_entry
 from ..core.settings.base import default_store
 from .arguments import parse
 from .terminal import log_to_stderr, printable
@@ -31,16 +31,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     store = options.get("target") or options.get("store") or default_store()
     try:
         with log_to_stderr(), redirect_stdout(sys.stderr), naming_full_disks(store, options.get("out")):
-            reply = imported(handler, __package__ or "")(**options)
+            reply = import_entry(handler, __package__ or "")(**options)
     except InputError as error:
-        return _failed(str(error), 2, as_json)
+        return _report_failure(str(error), 2, as_json)
     except OSError as error:
         cause = error.strerror or str(error) or repr(error)
         if error.filename:
             cause += f": {error.filename}"
-        return _failed(f"{cause.rstrip('.')}. Finished work is kept: mend that and run again.", 1, as_json)
+        return _report_failure(
+            f"{cause.rstrip('.')}. Finished work is kept: mend that and run again.", 1, as_json
+        )
     except KeyboardInterrupt:
-        return _failed("Stopped. Finished work is kept: run again to go on.", 130, as_json)
+        return _report_failure("Stopped. Finished work is kept: run again to go on.", 130, as_json)
     text = json.dumps(reply.data, default=str) if as_json else printable("\n".join(reply.lines), sys.stdout)
     try:
         print(text, flush=True)
@@ -57,7 +59,7 @@ def _interrupt_again(lost: Any) -> None:
         sys.__unraisablehook__(lost)
 
 
-def _failed(message: str, status: int, as_json: bool) -> int:
+def _report_failure(message: str, status: int, as_json: bool) -> int:
     print(printable(f"fusebank: {message}", sys.stderr), file=sys.stderr)
     if as_json:
         print(json.dumps({"error": message}))

@@ -27,13 +27,13 @@ class FileHashes:
     ) -> list[str | OSError]:
         """The id of each file, or why it cannot be read. A thread reads `batch` files at a time."""
         marks = {file: _mark(file) for file in files}
-        found: dict[str, str | OSError] = dict(_remembered(marks))
+        found: dict[str, str | OSError] = dict(_recall_ids(marks))
         todo = [file for file in marks if file not in found]
         batches = [todo[start : start + batch] for start in range(0, len(todo), batch)]
         pool = ThreadPoolExecutor(4)
         try:
             with progress("Reading files", len(todo)) as advance:
-                for ids in pool.map(lambda some: {file: _hashed(file, refuse) for file in some}, batches):
+                for ids in pool.map(lambda some: {file: _hash_file(file, refuse) for file in some}, batches):
                     found |= ids
                     advance(len(ids))
         finally:
@@ -45,7 +45,7 @@ class FileHashes:
 
     def remembered(self, files: Sequence[str]) -> dict[str, str]:
         """The ids that are known without reading anything, by file."""
-        return _remembered({file: _mark(file) for file in files})
+        return _recall_ids({file: _mark(file) for file in files})
 
     def find(self, id: str) -> Path | None:
         """A file on this machine that has this id, if one has been seen."""
@@ -62,7 +62,7 @@ class FileHashes:
             database.executemany("DELETE FROM files WHERE id = ?", [(id,) for id in ids])
 
 
-def _remembered(marks: dict[str, str | None]) -> dict[str, str]:
+def _recall_ids(marks: dict[str, str | None]) -> dict[str, str]:
     query = "SELECT id FROM files WHERE path = ? AND mark = ?"
     with _database() as database:
         return {
@@ -97,7 +97,7 @@ def _mark(file: str) -> str | None:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
 
 
-def _hashed(file: str, refuse: Refusal | None) -> str | OSError:
+def _hash_file(file: str, refuse: Refusal | None) -> str | OSError:
     try:
         with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
             size = os.fstat(stream.fileno()).st_size

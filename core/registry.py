@@ -73,7 +73,7 @@ def resolve(kind: str, text: str, registry: Mapping[str, str], package: str) -> 
             module, _, attribute = name.rpartition(".")
             raise InputError(f"Put a colon between the module and the class: {module}:{attribute}.")
         raise unknown_name(kind, name, registry)
-    target = imported(registry[name], package)
+    target = import_entry(registry[name], package)
     known = [p.name for p in inspect.signature(target).parameters.values() if p.default is not p.empty]
     for key in options:
         if key not in known:
@@ -88,11 +88,11 @@ def lazy_exports(package: str, entries: Iterable[str]) -> Callable[[str], Any]:
     def export(name: str) -> Any:
         if name not in by_name:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return imported(by_name[name], package)
+        return import_entry(by_name[name], package)
 
     return export
 
 
-def imported(entry: str, package: str) -> Any:
+def import_entry(entry: str, package: str) -> Any:
     module, attribute = entry.split(":")
     return getattr(import_module(f".{module}", package), attribute)

@@ -75,7 +75,7 @@ class Memo:
 
     @contextmanager
     def active(self) -> Iterator["Memo"]:
-        with _activated(self):
+        with _activate(self):
             yield self
 
     def _call(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -154,7 +154,7 @@ _active: ContextVar[Memo | None] = ContextVar("memo", default=None)
 
 
 @contextmanager
-def _activated(memo: Memo | None) -> Iterator[None]:
+def _activate(memo: Memo | None) -> Iterator[None]:
     token = _active.set(memo)
     try:
         yield
@@ -176,12 +176,12 @@ def shared(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 @contextmanager
 def sharing() -> Iterator[None]:
     """Share work within a block: through the active memo, or else one that lasts as long as the block."""
-    with _activated(_active.get() or Memo()):
+    with _activate(_active.get() or Memo()):
         yield
 
 
 @contextmanager
 def unshared() -> Iterator[None]:
     """Keep the active memo away from other people's code, which may change its matrices in place."""
-    with _activated(None):
+    with _activate(None):
         yield

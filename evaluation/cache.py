@@ -57,13 +57,13 @@ def as_array(data: bytes) -> Matrix:
     return np.frombuffer(data, np.uint8)
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     about: dict[str, Any]
     """JSON data."""
     arrays: dict[str, Matrix]
 
     @classmethod
-    def of_files(cls, files: Mapping[str, bytes]) -> "Entry":
+    def of_files(cls, files: Mapping[str, bytes]) -> "CacheEntry":
         return cls({}, {name: as_array(content) for name, content in files.items()})
 
     def files(self) -> dict[str, bytes]:
@@ -77,7 +77,7 @@ class Shelf:
         self.folder = cache_folder / "results" / kind
         self.limit = LIMITS[kind]
 
-    def get(self, key: str) -> Entry | None:
+    def get(self, key: str) -> CacheEntry | None:
         """The entry, unless it is missing or damaged."""
         path = self.folder / key
         try:
@@ -90,9 +90,9 @@ class Shelf:
         with suppress(OSError):
             os.utime(path)
         arrays = load(content)
-        return Entry(json.loads(arrays.pop(ABOUT).tobytes()), arrays)
+        return CacheEntry(json.loads(arrays.pop(ABOUT).tobytes()), arrays)
 
-    def put(self, key: str, entry: Entry) -> None:
+    def put(self, key: str, entry: CacheEntry) -> None:
         """Keep an entry if there is room. A full disk costs only the time to make it again."""
         if sum(array.nbytes for array in entry.arrays.values()) > self.limit // 2:
             return

@@ -54,7 +54,7 @@ def load_model(results: Path | str, trust: Sequence[str] = ()) -> SavedModel:
     try:
         description = Description.model_validate(about)
     except ValidationError:
-        raise _damaged(results / DESCRIPTION) from None
+        raise _damage_error(results / DESCRIPTION) from None
     path = results / ESTIMATORS
     if not path.is_file() or digest(data := path.read_bytes()) != about.get("estimators_hash"):
         raise InputError(f"{path} is missing or damaged. Copy the results again, or repeat the comparison.")
@@ -94,10 +94,10 @@ def _read_json(path: Path) -> dict[str, Any]:
     try:
         return json.loads(path.read_bytes())
     except (OSError, ValueError):
-        raise _damaged(path) from None
+        raise _damage_error(path) from None
 
 
-def _damaged(path: Path) -> InputError:
+def _damage_error(path: Path) -> InputError:
     return InputError(
         f"{path} is missing or damaged. Name the results folder of a finished comparison, or repeat it."
     )

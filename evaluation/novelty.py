@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Indices, Matrix, Vector
-from ..core.numerics.scaling import block_scaling, scaled
+from ..core.numerics.scaling import apply_scaling, block_scaling
 
 LANDMARKS = 500
 SAMPLE = 2000
@@ -34,7 +34,7 @@ class Novelty:
         turn = pd.Series(shuffled).groupby(labels[shuffled]).cumcount().to_numpy()
         marks, sample = shuffled[np.argsort(turn, kind="stable")[:LANDMARKS]], shuffled[:SAMPLE]
         scaling = block_scaling(X[sample], blocks)
-        novelty = cls(scaling, scaled(X[marks], *scaling).astype(np.float16))
+        novelty = cls(scaling, apply_scaling(X[marks], *scaling).astype(np.float16))
         distances = novelty._distances(X[sample])
         distances[groups[sample, None] == groups[marks]] = np.inf
         novelty.limit = MARGIN * float(np.quantile(distances.min(axis=1), QUANTILE, method="higher"))
@@ -44,6 +44,6 @@ class Novelty:
         return self._distances(X).min(axis=1) > self.limit
 
     def _distances(self, X: Matrix) -> Matrix:
-        rows, marks = scaled(X, *self.scaling), self.landmarks.astype(np.float32)
+        rows, marks = apply_scaling(X, *self.scaling), self.landmarks.astype(np.float32)
         squares = np.einsum("ij,ij->i", rows, rows)[:, None] + (marks**2).sum(axis=1) - 2 * rows @ marks.T
         return np.sqrt(np.maximum(squares, 0))

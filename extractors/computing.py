@@ -9,11 +9,11 @@ from ..core.errors import InputError, some
 from ..core.progress import progress
 from ..core.settings.extraction import ExtractSettings
 from ..store.feature_store import FeatureStore
-from ..store.format.dataset import FACTS, Dataset
+from ..store.format.dataset import FACTS, Dataset, is_readable, readable_rows
 from ..store.format.view import View
 from ..store.upkeep.repair import repair
 from .engine import Engine
-from .feed.preparing import Job
+from .feed.preparing import FileJob
 from .filling import check_exposure, fill, jobs_for, tile_rows, unreadable, with_failures
 from .plans import Models, facts_plan, sketch_plan
 from .specs import ViewSpec
@@ -44,21 +44,21 @@ def compute_views(
     planned = dict(zip(specs, models.plans(list(specs.values())), strict=True))
     bit_depth = next(iter(specs.values())).bit_depth
     helpers = [facts_plan(bit_depth)]
-    if settings.copies and not tile_rows(rows[rows["error"] == ""]).all():
+    if settings.copies and not tile_rows(readable_rows(rows)).all():
         helpers.append(sketch_plan(bit_depth))
     plans = list({plan.hash: plan for group in [helpers, *planned.values()] for plan in group}.values())
 
-    views = [store.create_view(plan.identity) for plan in plans]
+    views = [store.create_view(plan.identity.record) for plan in plans]
     for view in views:
         repair(view, rows["id"])
     lacking = np.column_stack([~view.holds(rows["id"]) for view in views])
     wanted = rows["id"][(rows["id"] != "").to_numpy() & lacking.any(axis=1)]
-    retrying = before is not None and bool(wanted.isin(before.rows["id"][before.rows["error"] != ""]).all())
+    retrying = before is not None and bool(wanted.isin(before.rows["id"][~is_readable(before.rows)]).all())
     engine = Engine(plans, models=models, device=settings.device, threads=settings.workers, retrying=retrying)
     failed = _compute(store, engine, jobs_for(rows, lacking), settings)
     del models, engine
     rows = with_failures(rows, failed)
-    readable = (rows["error"] == "").to_numpy()
+    readable = is_readable(rows).to_numpy()
     if not readable.any():
         raise InputError(f"No image in {settings.data} could be used: {some(unreadable(rows), 3)}.")
 
@@ -75,7 +75,7 @@ def compute_views(
 
 
 def _compute(
-    store: FeatureStore, engine: Engine, jobs: list[Job], settings: ExtractSettings
+    store: FeatureStore, engine: Engine, jobs: list[FileJob], settings: ExtractSettings
 ) -> dict[str, str]:
     with progress("Extracting", sum(len(job.rows) for job in jobs)) as advance:
         if not settings.scheduler or not jobs:

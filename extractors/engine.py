@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Matrix, Pixels
-from .feed.preparing import Input, Job, Prepared, Recipe, Rows, forget_last_file, mean_over_turns, prepare
+from .feed.preparing import FileJob, Input, Prepared, Recipe, Rows, forget_last_file, mean_over_turns, prepare
 from .feed.processes import CrashError, Workers, core_count
 from .plans import Models, Plan
 
@@ -73,7 +73,7 @@ class Engine:
     def threads(self) -> int:
         return core_count(self.wanted_threads)
 
-    def run(self, jobs: Sequence[Job]) -> Generator[Batch, None, None]:
+    def run(self, jobs: Sequence[FileJob]) -> Generator[Batch, None, None]:
         """Results in the order of the jobs. Only a few are ever in memory."""
         if not (count := sum(len(job.rows) for job in jobs)):
             return
@@ -102,7 +102,7 @@ class Engine:
         inputs = {input for index in needed if (input := self.recipes[index].input)}
         return min(GPU_UNIT, max(1, UNIT_BYTES // max(1, sum(3 * math.prod(one.size) for one in inputs))))
 
-    def _work(self, workers: Workers, unit: list[Job], number: int) -> Batch:
+    def _work(self, workers: Workers, unit: list[FileJob], number: int) -> Batch:
         batch = Batch(sum(len(job.rows) for job in unit))
         for prepared in self._prepare(workers, unit):
             batch.failed |= prepared.failed
@@ -124,7 +124,7 @@ class Engine:
                 self._broken_slides[job.file_id] = reason
         return batch
 
-    def _prepare(self, workers: Workers, unit: list[Job], *, again: bool = False) -> Iterator[Prepared]:
+    def _prepare(self, workers: Workers, unit: list[FileJob], *, again: bool = False) -> Iterator[Prepared]:
         """After a crash each file is tried alone, and one that crashes again is given up."""
         if len(unit) == 1 and (reason := self._broken_slides.get(unit[0].file_id)):
             yield Prepared({}, {row.id: reason for row in unit[0].rows})
@@ -159,9 +159,9 @@ class Engine:
 
 
 def _recipe(plan: Plan) -> Recipe:
-    view = plan.view
+    view = plan.identity
     if not view.size:
-        return Recipe(plan.kind, view.bit_depth, columns=plan.identity.get("columns", ()))
+        return Recipe(plan.kind, view.bit_depth, columns=view.columns)
     height, width = view.size
     wanted = Input(
         (width, height), view.resize, view.augmented, tuple(plan.spec.filters) if plan.spec else ()
@@ -169,7 +169,7 @@ def _recipe(plan: Plan) -> Recipe:
     return Recipe(plan.kind, view.bit_depth, wanted, view.orientations)
 
 
-def _workers_worth_starting(jobs: Sequence[Job], rows: int, cores: int) -> int:
+def _workers_worth_starting(jobs: Sequence[FileJob], rows: int, cores: int) -> int:
     count = math.ceil(rows / ROWS_A_WORKER)
     if count < cores:
         with suppress(OSError):
@@ -178,10 +178,10 @@ def _workers_worth_starting(jobs: Sequence[Job], rows: int, cores: int) -> int:
     return min(count, cores)
 
 
-def in_units(jobs: Sequence[Job], most: int, shares: int) -> Iterator[list[Job]]:
+def in_units(jobs: Sequence[FileJob], most: int, shares: int) -> Iterator[list[FileJob]]:
     """The jobs' rows, `most` at a time, but at most a share of what is left, so that all finish together."""
     left = sum(len(job.rows) for job in jobs)
-    unit: list[Job] = []
+    unit: list[FileJob] = []
     room = 0
     for job in jobs:
         start = 0

@@ -15,9 +15,10 @@ from ..core.errors import InputError, counted
 from ..core.file_ids import FileHashes
 from ..core.progress import Advance
 from ..store.feature_store import FeatureStore
+from ..store.format.dataset import failed_rows
 from ..store.format.view import View
 from .engine import Engine
-from .feed.preparing import Job, Row, Rows
+from .feed.preparing import FileJob, Row, Rows
 from .images.decode import refusal
 from .images.reading import LARGE_FILE, RowId
 from .plans import FACT_COLUMNS
@@ -38,7 +39,7 @@ def _column(rows: pd.DataFrame, name: str) -> list[str]:
     return rows[name].fillna("").tolist() if name in rows else [""] * len(rows)
 
 
-def identified(rows: pd.DataFrame) -> pd.DataFrame:
+def with_ids(rows: pd.DataFrame) -> pd.DataFrame:
     """A listing's rows with an `id` each, or else an `error`."""
     files, errors = rows["file"].tolist(), _column(rows, "error")
     stamps = {
@@ -80,11 +81,11 @@ def with_failures(rows: pd.DataFrame, failed: dict[str, str]) -> pd.DataFrame:
 
 def unreadable(rows: pd.DataFrame) -> list[str]:
     """Each failed path with the reason, for a message."""
-    bad = rows[rows["error"] != ""]
+    bad = failed_rows(rows)
     return (bad["path"] + " (" + bad["error"] + ")").unique().tolist()
 
 
-def jobs_for(rows: pd.DataFrame, lacking: Indices) -> list[Job]:
+def jobs_for(rows: pd.DataFrame, lacking: Indices) -> list[FileJob]:
     """The work for identified rows, given which (rows, plans) are lacking. Equal bytes are done once."""
     chosen = lacking.any(axis=1) & (rows["id"] != "").to_numpy() & ~rows["id"].duplicated().to_numpy()
     todo, jobs, needs = rows[chosen], {}, {}
@@ -93,14 +94,14 @@ def jobs_for(rows: pd.DataFrame, lacking: Indices) -> list[Job]:
         if (pattern := lacks.tobytes()) not in needs:
             needs[pattern] = tuple(np.flatnonzero(lacks).tolist())
         if (file_id := id.partition("@")[0]) not in jobs:
-            jobs[file_id] = Job(file, file_id, [], stamp)
+            jobs[file_id] = FileJob(file, file_id, [], stamp)
         jobs[file_id].rows.append(Row(id, needs[pattern]))
     return list(jobs.values())
 
 
 def compute(
     engine: Engine,
-    jobs: Sequence[Job],
+    jobs: Sequence[FileJob],
     take: Callable[[list[tuple[int, Rows]]], object],
     advance: Advance,
     *,
@@ -136,7 +137,7 @@ def compute(
 
 
 def say_speed(engine: Engine, place: str, rows: int, seconds: float) -> None:
-    precisions = sorted({plan.view.precision for plan in engine.plans if plan.kind == "backbone"})
+    precisions = sorted({plan.identity.precision for plan in engine.plans if plan.kind == "backbone"})
     logging.getLogger("fusebank").info(
         f"Computed {counted(rows, 'row')} on {place}, in {' and '.join(precisions)}: "
         f"{rows / seconds:,.1f} a second, start-up included."
@@ -144,7 +145,7 @@ def say_speed(engine: Engine, place: str, rows: int, seconds: float) -> None:
 
 
 def fill(
-    store: FeatureStore, engine: Engine, jobs: Sequence[Job], advance: Advance = lambda rows: None
+    store: FeatureStore, engine: Engine, jobs: Sequence[FileJob], advance: Advance = lambda rows: None
 ) -> dict[str, str]:
     """Compute and store the jobs' rows. Gives the ids that failed, with the reason."""
     with ThreadPoolExecutor(1) as thread:

@@ -21,7 +21,7 @@ from ..store.patients.record import Record
 from ..store.sources.layouts import Earlier
 from ..store.sources.listing import Listing
 from ..store.sources.read import list_source
-from ..store.tabular.spelling import folded, heading
+from ..store.tabular.spelling import fold_name, heading
 
 GROUPING = ("group_pattern", "group_column", "group_within_class")
 LAYOUT = ("layout", "unlabelled")
@@ -83,7 +83,9 @@ def _earlier_names(before: Dataset | None) -> Earlier:
     def among_folders(column: str) -> frozenset[str]:
         pairs = rows[[column, "folder"]].drop_duplicates().to_numpy().tolist()
         return frozenset(
-            folded(name) for name, folder in pairs if name and folded(name) in folded(folder).split("/")
+            fold_name(name)
+            for name, folder in pairs
+            if name and fold_name(name) in fold_name(folder).split("/")
         )
 
     return Earlier(among_folders("label"), among_folders("group"), "annotations" in before.about)
@@ -118,9 +120,7 @@ def known_patients(
         rows,
         before,
         group_kind=listing.group_kind,
-        ignore_columns=settings.ignore_column,
-        group_pattern=settings.group_pattern,
-        group_column=settings.group_column,
+        settings=settings,
         patient_columns=listing.patient_columns,
     )
 

@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..core.arrays import Matrix, Vector
 from .engine import Engine
-from .feed.preparing import Job, Row
+from .feed.preparing import FileJob, Row
 from .images.covering import Window
 from .images.reading import RowId
 
@@ -84,14 +84,14 @@ def covered_features(
     for row, own in zip(rows.to_dict("records"), windows, strict=True):
         id = RowId.parse(row["id"])
         variants = [Row(str(id._replace(cover=str(window or ""))), every) for window in own]
-        jobs.append(Job(row["file"], id.file_id, variants, row.get("stamp") or ""))
+        jobs.append(FileJob(row["file"], id.file_id, variants, row.get("stamp") or ""))
     found: list[dict[str, Vector]] = [{} for _ in every]
     failed: dict[str, str] = {}
     for batch in engine.run(jobs):
         failed |= batch.failed
         for index, (ids, values) in batch.rows:
             found[index].update(zip(ids, values, strict=True))
-    blanks = [np.zeros(sum(plan.view.blocks), np.float32) for plan in engine.plans]
+    blanks = [np.zeros(sum(plan.identity.blocks), np.float32) for plan in engine.plans]
     return Covered(
         [np.stack([found[n].get(row.id, blanks[n]) for job in jobs for row in job.rows]) for n in every],
         {n: failed[row.id] for n, job in enumerate(jobs) for row in job.rows if row.id in failed},

@@ -11,10 +11,10 @@ from distributed import get_worker
 from ..core.errors import InputError, counted
 from ..core.progress import Advance
 from ..core.workers.cluster import cluster
-from ..core.workers.dispatch import Call, Chain, LostError, Steps, dispatch
+from ..core.workers.dispatch import Call, CallChain, LostError, Steps, dispatch
 from ..store.feature_store import FeatureStore
 from .engine import Engine, in_units
-from .feed.preparing import Job
+from .feed.preparing import FileJob
 from .filling import fill, say_speed
 from .plans import Models, Plan
 
@@ -23,7 +23,7 @@ PARTS_A_WORKER = 2
 
 
 def fill_on_cluster(
-    scheduler: str, store: FeatureStore, engine: Engine, jobs: Sequence[Job], advance: Advance
+    scheduler: str, store: FeatureStore, engine: Engine, jobs: Sequence[FileJob], advance: Advance
 ) -> dict[str, str]:
     failed: dict[str, str] = {}
     devices, started = set[str](), time.perf_counter()
@@ -34,7 +34,7 @@ def fill_on_cluster(
             places[address] = on_host[worker["host"]]
             on_host[worker["host"]] += 1
 
-        def steps(part: Sequence[Job]) -> Steps:
+        def steps(part: Sequence[FileJob]) -> Steps:
             try:
                 failures, device = yield Call(
                     fill_part, (store.url, engine.plans, part, engine.device, places)
@@ -48,7 +48,7 @@ def fill_on_cluster(
             advance(sum(len(job.rows) for job in part))
 
         parts = in_units(jobs, MOST_ROWS, PARTS_A_WORKER * max(1, len(places)))
-        dispatch(client, [Chain(steps(part)) for part in parts], slots=1)
+        dispatch(client, [CallChain(steps(part)) for part in parts], slots=1)
     if names := " and ".join(sorted(devices - {""})):
         place, rows = f"{names} of {counted(len(places), 'Dask worker')}", sum(len(job.rows) for job in jobs)
         say_speed(engine, place, rows - len(failed), time.perf_counter() - started)
@@ -61,7 +61,7 @@ def _worker_models() -> Models:
 
 
 def fill_part(
-    url: str, plans: Sequence[Plan], jobs: Sequence[Job], device: str | None, places: dict[str, int]
+    url: str, plans: Sequence[Plan], jobs: Sequence[FileJob], device: str | None, places: dict[str, int]
 ) -> tuple[dict[str, str], str]:
     """The failed ids, and the device's name. A worker keeps its one copy of each model from part to part."""
     from .backbones.devices import choose_devices, device_names

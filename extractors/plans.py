@@ -37,31 +37,26 @@ FACT_COLUMNS = (*FACTS, "deep", "dark")
 class Plan:
     """One view to fill. The helper views, of the kinds `facts` and `sketch`, have no spec."""
 
-    identity: dict[str, Any]
-    """As the store keeps it. `view` has the same as typed fields."""
+    identity: ViewIdentity
     spec: ViewSpec | None = None
 
     @cached_property
-    def view(self) -> ViewIdentity:
-        return ViewIdentity.of(self.identity)
-
-    @cached_property
     def hash(self) -> str:
-        return digest_of(self.identity)
+        return self.identity.hash
 
     @property
     def kind(self) -> str:
-        return self.identity["kind"]
+        return self.identity.kind
 
 
 def facts_plan(bit_depth: int | None) -> Plan:
     columns = {"columns": list(FACT_COLUMNS), "blocks": [len(FACT_COLUMNS)]}
-    return Plan({"kind": "facts", "decode": DECODE_RULES, "bit_depth": bit_depth} | columns)
+    return Plan(ViewIdentity.of({"kind": "facts", "decode": DECODE_RULES, "bit_depth": bit_depth} | columns))
 
 
 def sketch_plan(bit_depth: int | None) -> Plan:
     layout = {"rules": SKETCH_RULES, "dtype": "uint8", "blocks": [SKETCH_BYTES]}
-    return Plan({"kind": "sketch", "decode": DECODE_RULES, "bit_depth": bit_depth} | layout)
+    return Plan(ViewIdentity.of({"kind": "sketch", "decode": DECODE_RULES, "bit_depth": bit_depth} | layout))
 
 
 class Models:
@@ -75,14 +70,14 @@ class Models:
     def plans(self, specs: Sequence[ViewSpec]) -> list[list[Plan]]:
         """For each spec, its view and then its augmented copies. Names and weights are all checked first."""
         filters = [[make_filter(text).identity for text in spec.filters] for spec in specs]
-        known = {repr(spec.backbone): _remembered(spec.backbone) for spec in specs}
+        known = {repr(spec.backbone): _recall_identity(spec.backbone) for spec in specs}
         if new := [spec.backbone for spec in specs if not known[repr(spec.backbone)]]:
             from .backbones.loading import require_weights
 
             require_weights(new)
         plans = []
         for spec, filtering in zip(specs, filters, strict=True):
-            identity = (known[repr(spec.backbone)] or self._backbone(spec.backbone).identity).changed(
+            identity = (known[repr(spec.backbone)] or self._backbone(spec.backbone).identity).with_fields(
                 rules=VIEW_RULES,
                 decode=DECODE_RULES,
                 bit_depth=spec.bit_depth,
@@ -94,7 +89,7 @@ class Models:
             if spec.orientations > 1 and (spec.backbone.pool == "tokens" or len(set(identity.size)) > 1):
                 raise InputError(f"--orientations needs a square input and no tokens, unlike {spec.name}.")
             copies = range(spec.augment + 1)
-            plans.append([Plan(identity.changed(augmented=number).record, spec) for number in copies])
+            plans.append([Plan(identity.with_fields(augmented=number), spec) for number in copies])
         return plans
 
     def saved_plan(self, view: dict[str, Any]) -> Plan:
@@ -132,12 +127,12 @@ class Models:
 
         assert plan.spec
         backbone, precision = plan.spec.backbone, plan.spec.precision
-        key = digest_of([repr(backbone), plan.identity["weights"]]), precision, device
+        key = digest_of([repr(backbone), plan.identity.weights]), precision, device
         with self._lock:
             if key not in self._networks:
                 loaded = self._backbone(backbone)
                 del self._loaded[repr(backbone)]
-                if plan.view.changed(**loaded.identity.record) != plan.view:
+                if plan.identity.with_fields(**loaded.identity.record) != plan.identity:
                     raise InputError(
                         f"{backbone.name} as loaded here differs from the view being filled: its weights or "
                         "timm have changed, or differ between machines. Make them alike, and run again."
@@ -168,7 +163,7 @@ def _note(spec: BackboneSpec) -> Path:
     return cache_root() / "backbones" / f"{key}.json"
 
 
-def _remembered(spec: BackboneSpec) -> ViewIdentity | None:
+def _recall_identity(spec: BackboneSpec) -> ViewIdentity | None:
     if spec.model == TEXTURE:
         return ViewIdentity(kind=TEXTURE, size=[spec.size or TEXTURE_SIDE] * 2, blocks=list(TEXTURE_BLOCKS))
     with suppress(OSError, ValueError):

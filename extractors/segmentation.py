@@ -37,7 +37,7 @@ def segment(pixels: Pixels) -> Mask:
     if best is None:
         return np.zeros((height, width), bool)
     smoothly = cv2.INTER_LINEAR if height * width > grey.size else cv2.INTER_AREA
-    region = cv2.GaussianBlur(_filled([best], grey), (0, 0), 0.8)
+    region = cv2.GaussianBlur(_fill_contours([best], grey), (0, 0), 0.8)
     # A contour runs through the region's last pixels, so the edge that it fits lies a little inside.
     return cv2.resize(region, (width, height), interpolation=smoothly) > 150
 
@@ -48,7 +48,7 @@ def _contours(grey: Matrix) -> Iterator[Matrix]:
         dark = cv2.morphologyEx((grey < level).view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
         whole = _edges(dark)
         # Opening cuts a nucleus free of thinner dark things that touch it.
-        freed = _edges(cv2.morphologyEx(_filled(whole, grey), cv2.MORPH_OPEN, _disc(15)))
+        freed = _edges(cv2.morphologyEx(_fill_contours(whole, grey), cv2.MORPH_OPEN, _disc(15)))
         yield from (
             edge for edge in (*whole, *freed) if LEAST_AREA <= cv2.contourArea(edge) <= MOST_AREA * grey.size
         )
@@ -74,13 +74,13 @@ def _merit(contour: Matrix, outline: Matrix, lightness: Matrix) -> float:
         + 12 * np.log(area / ellipse)
         + 3 * np.log(area / cv2.contourArea(cv2.convexHull(contour)))
         + np.log(area / cv2.arcLength(contour, True) ** 2)
-        - 4 * cv2.mean(lightness, _filled([contour], lightness))[0]
+        - 4 * cv2.mean(lightness, _fill_contours([contour], lightness))[0]
         - 4 * cut.mean()
         - 7 * off_centre
     )
 
 
-def _filled(contours: Sequence[Matrix], like: Matrix) -> Matrix:
+def _fill_contours(contours: Sequence[Matrix], like: Matrix) -> Matrix:
     return cv2.drawContours(np.zeros(like.shape, np.uint8), contours, -1, (255,), cv2.FILLED)
 
 

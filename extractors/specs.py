@@ -76,7 +76,7 @@ def view_specs(settings: ExtractSettings, existing: dict[str, dict[str, Any]]) -
     known = {name: ViewSpec.restored(view["spec"]) for name, view in existing.items() if view.get("spec")}
     imported = [name for name, view in existing.items() if name not in known]
     if settings.backbones or not (known or imported):
-        specs = [_asked(text, settings, known) for text in settings.backbones or DEFAULT_BACKBONES]
+        specs = [_asked_view(text, settings, known) for text in settings.backbones or DEFAULT_BACKBONES]
     elif imported and settings.like:
         raise InputError(
             f"The views {some(imported)} of {settings.like} were imported, so cannot be computed."
@@ -92,7 +92,7 @@ def view_specs(settings: ExtractSettings, existing: dict[str, dict[str, Any]]) -
         raise InputError(
             "The dataset's views were made at different bit depths. Choose one with --bit-depth."
         )
-    return _named(specs, known)
+    return _name_views(specs, known)
 
 
 def _options(settings: ExtractSettings, names: Any) -> dict[str, Any]:
@@ -100,7 +100,7 @@ def _options(settings: ExtractSettings, names: Any) -> dict[str, Any]:
     return values | ({"filters": tuple(settings.filters)} if "filters" in values else {})
 
 
-def _asked(text: str, settings: ExtractSettings, known: dict[str, ViewSpec]) -> ViewSpec:
+def _asked_view(text: str, settings: ExtractSettings, known: dict[str, ViewSpec]) -> ViewSpec:
     """The view that one `--backbone` names. An option in its brackets takes the place of the flag."""
     model, options = parse_method(text)
     own = {field_name(key): options.pop(key) for key in list(options) if field_name(key) in OWN_OPTIONS}
@@ -130,7 +130,7 @@ def _usual_pool(spec: ViewSpec, known: dict[str, ViewSpec]) -> str:
     return pools.get(spec.name) or ("stages" if set(pools.values()) == {"stages"} else "rich")
 
 
-def _named(specs: list[ViewSpec], known: dict[str, ViewSpec]) -> dict[str, ViewSpec]:
+def _name_views(specs: list[ViewSpec], known: dict[str, ViewSpec]) -> dict[str, ViewSpec]:
     named: dict[str, ViewSpec] = {}
     for spec in specs:
         name, pool = spec.name, spec.backbone.pool

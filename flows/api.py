@@ -34,14 +34,14 @@ class Run(NamedTuple):
 
 def extract(data: Place, *, recipe: Place | None = None, **options: Any) -> "Extraction":
     """Compute the features that the store lacks for a folder or a manifest, and record the dataset."""
-    return _started(
+    return _start_job(
         "extract", ExtractSettings.of(recipe_settings(recipe, ExtractSettings), options, {"data": data})
     )
 
 
 def compare(name: str, *, recipe: Place | None = None, **options: Any) -> "Comparison":
     """Score every fusion with every classifier on a stored dataset, and write the results."""
-    return _started(
+    return _start_job(
         "compare", CompareSettings.of(recipe_settings(recipe, ComparisonOptions), options, {"name": name})
     )
 
@@ -49,7 +49,7 @@ def compare(name: str, *, recipe: Place | None = None, **options: Any) -> "Compa
 def run(data: Place, *, recipe: Place | None = None, **options: Any) -> Run:
     """Extract what is missing, then compare."""
     return Run(
-        *_started("run", RunSettings.of(recipe_settings(recipe, RunSettings), options, {"data": data}))
+        *_start_job("run", RunSettings.of(recipe_settings(recipe, RunSettings), options, {"data": data}))
     )
 
 
@@ -59,7 +59,7 @@ def demo(**options: Any) -> Run:
 
     settings = RunSettings.of({"name": "demo", "data": "fusebank-demo"}, options)
     draw_demo(settings.data)
-    return Run(*_started("run", settings))
+    return Run(*_start_job("run", settings))
 
 
 def contrast(results: Place, a: str, b: str, **options: Any) -> dict[str, Any]:
@@ -72,22 +72,22 @@ def contrast(results: Place, a: str, b: str, **options: Any) -> dict[str, Any]:
 
 def predict(results: Place, data: Place, **options: Any) -> "Prediction":
     """Apply a comparison's winner to images. The store is only read."""
-    return _started("predict", PredictSettings.of(options, {"results": results, "data": data}))
+    return _start_job("predict", PredictSettings.of(options, {"results": results, "data": data}))
 
 
 def segment(results: Place, data: Place, **options: Any) -> "Segmentation":
     """Write a mask and an overlay for each image that a comparison's winner classes as abnormal."""
-    return _started("segment", SegmentSettings.of(options, {"results": results, "data": data}))
+    return _start_job("segment", SegmentSettings.of(options, {"results": results, "data": data}))
 
 
 def explain(results: Place, data: Place, **options: Any) -> "Explanation":
     """Write a page with maps of the parts of images or slides that a comparison's winner relies on."""
-    return _started("explain", ExplainSettings.of(options, {"results": results, "data": data}))
+    return _start_job("explain", ExplainSettings.of(options, {"results": results, "data": data}))
 
 
 def pretrain(data: Place, **options: Any) -> "Pretraining":
     """Train an encoder on images with SimCLR, without labels, into a file that serves as a backbone."""
-    return _started("pretrain", PretrainSettings.of(options, {"data": data}))
+    return _start_job("pretrain", PretrainSettings.of(options, {"data": data}))
 
 
 def schedule(data: Place, *, recipe: Place | None = None, **options: Any) -> None:
@@ -98,11 +98,11 @@ def schedule(data: Place, *, recipe: Place | None = None, **options: Any) -> Non
     serve(settings, Path.cwd())
 
 
-def _started(job: str, settings: PipelineSettings) -> Any:
+def _start_job(job: str, settings: PipelineSettings) -> Any:
     with warm_start(settings):
         check_request(settings)
         if not settings.track or getattr(settings, "dry_run", False):
             return perform(job, settings)
-        from .tracking import tracked
+        from .tracking import run_tracked
 
-        return tracked(job, settings)
+        return run_tracked(job, settings)

@@ -19,17 +19,17 @@ def artifact(step: str, result: Any) -> Artifact | None:
         parts = [_table(counts, [[getattr(result, name) for name in counts]])]
         if result.passed_over:
             parts.append(_table(("passed over", "files"), result.passed_over.items()))
-        return _named(result.name, "extraction", parts)
+        return _make_artifact(result.name, "extraction", parts)
     if step == "compare":
         columns = ["views", "fusion", "classifier", "balanced_accuracy", "ci_low", "ci_high"]
         board = _table(columns, result.leaderboard[columns].head(TOP).round(3).to_numpy())
-        return _named(
+        return _make_artifact(
             result.summary["dataset"]["name"], "leaderboard", [*map(_text, result.summary["headline"]), board]
         )
     return None
 
 
-def _named(dataset: str, kind: str, parts: list[str]) -> Artifact:
+def _make_artifact(dataset: str, kind: str, parts: list[str]) -> Artifact:
     key = re.sub(r"[^a-z0-9]+", "-", f"{dataset.lower()}-{kind}").strip("-")
     return Artifact(key, "\n\n".join([f"# {_text(dataset)}: {kind}", *parts]))
 

@@ -12,9 +12,9 @@ import pandas as pd
 from ..classifiers.registry import CLASSIFIERS, make_classifier
 from ..core.digests import digest_of
 from ..core.files import safe_name
-from ..core.foreign.naming import method_key, pinned
+from ..core.foreign.naming import method_key, pin_source
 from ..core.settings.comparison import CompareSettings, ComparisonOptions
-from ..evaluation.cache import Entry, Shelf, code_version, source_version
+from ..evaluation.cache import CacheEntry, Shelf, code_version, source_version
 from ..evaluation.grid.rounds import NOT_RECORDED, evaluate
 from ..evaluation.grid.runner import Grid
 from ..evaluation.outcome import NO_FUSION
@@ -82,7 +82,7 @@ def _compare(store: FeatureStore, settings: CompareSettings) -> Comparison:
     else:
         files, repeatable = _results(cohort, settings, out)
         if repeatable and not settings.thumbnails:
-            shelf.put(key, Entry.of_files(files))
+            shelf.put(key, CacheEntry.of_files(files))
             shelf.trim()
     publish(out, files)
     leaderboard = pd.DataFrame(json.loads(files["report-data.json"])["leaderboard"])
@@ -92,7 +92,7 @@ def _compare(store: FeatureStore, settings: CompareSettings) -> Comparison:
 def _report_key(cohort: Cohort, settings: CompareSettings) -> str:
     code = code_version(), source_version("store", "report", "flows"), version("pandas")
     given = settings.model_dump(mode="json", exclude=NOT_RECORDED | {"name", "test"})
-    methods = [method_key(pinned(text)) for text in (*settings.fusions, *settings.classifiers)]
+    methods = [method_key(pin_source(text)) for text in (*settings.fusions, *settings.classifiers)]
     return digest_of([cohort.references, list(cohort.views.values()), len(cohort.rows), given, methods, code])
 
 
@@ -122,7 +122,7 @@ def _results(cohort: Cohort, settings: CompareSettings, out: Path) -> tuple[dict
     if settings.thumbnails and outcome.unit == "image":
         from ..extractors.images.thumbnails import thumbnailer
 
-        thumbnail = thumbnailer(cohort.identity(next(iter(cohort.views))).get("bit_depth"))
+        thumbnail = thumbnailer(cohort.identity(next(iter(cohort.views))).bit_depth)
     files |= report_files(files, thumbnail)
     if estimators and (scores := outcome.winner.scores) is not None:
         truth = cohort.truth[design.rows[outcome.selection.row]]

@@ -9,12 +9,12 @@ from ..core.errors import DamageError, InputError, some
 from ..core.settings.extraction import ExtractSettings
 from ..extractors.computing import compute_views
 from ..extractors.copies.in_datasets import copy_notes, with_copies_found
-from ..extractors.filling import identified
+from ..extractors.filling import with_ids
 from ..extractors.intake import class_counts, dataset_name, grouping, known_patients, preview, take_in
 from ..extractors.slides.tiling import tile_slides
 from ..extractors.specs import view_specs
 from ..store.feature_store import FeatureStore
-from ..store.format.dataset import Dataset, table
+from ..store.format.dataset import Dataset, failed_rows, is_readable, readable_rows, table
 from ..store.patients.codes import marker_columns
 from ..store.patients.marking import Marked, require_one_reading, search_patients
 from ..store.patients.stored import stored_features
@@ -66,11 +66,11 @@ def extract_dataset(settings: ExtractSettings) -> Extraction:
         return _summary(Extraction(name), listing, marked.rows)
 
     specs = view_specs(settings, before.views if before else {})
-    rows = identified(listing.rows)
+    rows = with_ids(listing.rows)
     if before:
         before.require_overlap(rows["id"])
     marked = known_patients(settings, store, listing, rows, before)
-    marked = replace(marked, rows=_admitted(marked.rows, listing, store, name))
+    marked = replace(marked, rows=_without_removed(marked.rows, listing, store, name))
     require_one_reading(marked)
     computed = compute_views(store, marked.rows, specs, settings, before)
     rows, entries, views = computed.rows, computed.entries, computed.views
@@ -85,7 +85,7 @@ def extract_dataset(settings: ExtractSettings) -> Extraction:
     rows = marked.rows
     markers = {column: rows[column].array for column in marker_columns(rows)}
     dataset = store.commit(replace(dataset, rows=dataset.rows.assign(**markers), about=about | marked.about))
-    if not all(view.holds(dataset.rows["id"][dataset.rows["error"] == ""]).all() for view in views):
+    if not all(view.holds(dataset.rows["id"][is_readable(dataset.rows)]).all() for view in views):
         raise DamageError(f"Features of {name} were removed while it was being extracted. Extract it again.")
 
     _take_note(listing, marked)
@@ -101,7 +101,7 @@ def _take_note(listing: Listing, marked: Marked) -> None:
     listing.notes += marked.notes
 
 
-def _admitted(rows: pd.DataFrame, listing: Listing, store: FeatureStore, name: str) -> pd.DataFrame:
+def _without_removed(rows: pd.DataFrame, listing: Listing, store: FeatureStore, name: str) -> pd.DataFrame:
     """Without the images and the patients that were removed from the store."""
     removed = ~store.admit(name, rows)
     if removed.all():
@@ -143,13 +143,13 @@ def _changes(before: Dataset | None, after: Dataset) -> list[str]:
 
 def _summary(result: Extraction, listing: Listing, rows: pd.DataFrame) -> Extraction:
     rows = rows if "error" in rows else rows.assign(error="")
-    bad = rows[rows["error"] != ""]
+    bad = failed_rows(rows)
     return replace(
         result,
         images=rows["file"].nunique(),
         failed=bad["file"].nunique(),
         rows=len(rows) - len(bad),
-        classes=class_counts(rows[rows["error"] == ""]),
+        classes=class_counts(readable_rows(rows)),
         splits={str(split): int(count) for split, count in rows["split"].value_counts().items() if split},
         group_kind=listing.group_kind,
         failures=dict(zip(bad["path"], bad["error"], strict=True)),

@@ -12,7 +12,7 @@ def check_apart(cohort: Cohort) -> list[str]:
         return []
     first, second = cohort.datasets
     rows = cohort.rows.assign(file=file_ids(cohort.rows["id"]))
-    imported = any(cohort.identity(name).get("kind") == "imported" for name in cohort.views)
+    imported = any(cohort.identity(name).imported for name in cohort.views)
     if imported:
         # An imported row's id covers all its views, also those that are not compared here.
         # A slide's first tile stands for the slide.

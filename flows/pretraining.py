@@ -14,15 +14,16 @@ from ..core.files import write_whole
 from ..core.progress import progress
 from ..core.settings.jobs import PretrainSettings
 from ..extractors.backbones.devices import choose_devices
-from ..extractors.backbones.loading import TORCHVISION, load_model
+from ..extractors.backbones.loading import TORCHVISION, build_model
 from ..extractors.engine import Engine
 from ..extractors.feed.preparing import Rows
-from ..extractors.filling import compute, identified, jobs_for, unreadable, with_failures
+from ..extractors.filling import compute, jobs_for, unreadable, with_failures, with_ids
 from ..extractors.plans import Plan, facts_plan
 from ..extractors.pretraining import pretrain_encoder
 from ..extractors.scratch import ScratchRows
 from ..extractors.slides.tiling import tile_slides
 from ..extractors.specs import TEXTURE, BackboneSpec
+from ..store.format.identity import ViewIdentity
 from ..store.sources.read import list_source
 
 MARGIN = 1.25
@@ -45,8 +46,8 @@ def pretrain_weights(settings: PretrainSettings) -> Pretraining:
         raise InputError("--encoder must be a timm model.")
     listing = list_source(settings)
     tile_slides(listing, settings)
-    rows, device = identified(listing.rows), choose_devices(settings.device)[0]
-    model = load_model(replace(spec, size=settings.size))
+    rows, device = with_ids(listing.rows), choose_devices(settings.device)[0]
+    model = build_model(replace(spec, size=settings.size))
     side = round(settings.size * MARGIN)
     with ScratchRows(len(rows), (side, side, 3)) as images:
         seen, problems = _decode_into(images, rows, settings)
@@ -79,8 +80,9 @@ def _decode_into(
     images: ScratchRows, rows: pd.DataFrame, settings: PretrainSettings
 ) -> tuple[list[str], list[str]]:
     """Add each readable row's pixels to `images`. Gives the ids that went in, and the failures."""
-    pixels = {"kind": "pixels", "size": images.shape[:2], "resize": "stretch", "blocks": []}
-    plans = [facts_plan(settings.bit_depth), Plan(pixels | {"bit_depth": settings.bit_depth})]
+    size = list(images.shape[:2])
+    pixels = ViewIdentity(kind="pixels", size=size, resize="stretch", blocks=[], bit_depth=settings.bit_depth)
+    plans = [facts_plan(settings.bit_depth), Plan(pixels)]
     jobs, seen = jobs_for(rows, np.ones((len(rows), len(plans)), bool)), []
 
     def take(batch: list[tuple[int, Rows]]) -> None:

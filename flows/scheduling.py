@@ -24,7 +24,7 @@ from ..extractors.intake import dataset_name
 from ..extractors.plans import Models
 from ..extractors.specs import view_specs
 from .steps import check_request
-from .tracking import connected, parameters, scheduled_flow
+from .tracking import connect_to_server, parameters, scheduled_flow
 
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -60,7 +60,7 @@ def serve(settings: ScheduleSettings, folder: Path) -> None:
     check_request(settings)
     if settings.backbones or settings.filters:
         Models().plans(list(view_specs(settings, {}).values()))
-    with connected(full=True) as server:
+    with connect_to_server(full=True) as server:
         prefect = get_current_settings()
         runner = Runner(name=safe_name(name), limit=1, pause_on_shutdown=True, query_seconds=2)
         deployment = runner.add_flow(

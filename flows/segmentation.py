@@ -20,6 +20,7 @@ from ..evaluation.units.bags import IMAGE
 from ..extractors.images.decode import UnreadableImage, region
 from ..extractors.images.reading import read_picture
 from ..extractors.segmentation import Mask, mask_scores, overlay, segment
+from ..store.format.dataset import is_readable
 from ..store.sources.walk import OUTPUT_MARKER
 from .applying.answers import answer
 from .applying.new_data import read_new_data
@@ -65,9 +66,9 @@ def segment_images(settings: SegmentSettings) -> Segmentation:
     rows, notes = answers.table, [*answers.notes, *cautions(model, answers.table)]
     labels = rows["truth"].where(rows["truth"] != "", rows["label"])
     normal = _matching(patterns, [*model.classes, *labels.unique()])
-    called = (rows["error"] == "") & ~rows["prediction"].isin(normal)
+    called = is_readable(rows) & ~rows["prediction"].isin(normal)
     # Leaving out the abnormal images that the classifier missed would flatter the means.
-    missed = (rows["error"] == "") & ~called & (rows["mask"] != "") & ~labels.isin(normal)
+    missed = is_readable(rows) & ~called & (rows["mask"] != "") & ~labels.isin(normal)
     write_whole(out / OUTPUT_MARKER, b"")
     for kind in KINDS:
         for stale in (out / kind).glob("*.png"):
@@ -85,7 +86,7 @@ def segment_images(settings: SegmentSettings) -> Segmentation:
             except UnreadableImage as error:
                 notes.append(f"{row['path']} or its mask cannot be used: {error}.")
             advance(1)
-    unknown = rows.index[(rows["error"] == "") & ~called & (labels == "")]
+    unknown = rows.index[is_readable(rows) & ~called & (labels == "")]
     if len(unknown) and unknown.isin(found).all():
         # Normal cells have nuclei too, so masks that are never empty do not say which images were missed.
         found = {number: result for number, result in found.items() if number not in unknown}

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.files import status_of
 from ..core.full_disk import naming_full_disks
-from ..core.registry import imported
+from ..core.registry import import_entry
 from ..core.settings.base import Settings
 from ..core.settings.comparison import CompareSettings, ComparisonOptions
 from ..core.settings.jobs import RunSettings
@@ -26,7 +26,7 @@ STEPS = {
 
 def step(name: str, settings: Any) -> Any:
     with naming_full_disks(settings.store, getattr(settings, "out", None)):
-        return imported(STEPS[name], __package__ or "")(settings)
+        return import_entry(STEPS[name], __package__ or "")(settings)
 
 
 def check_request(settings: Settings) -> None:

@@ -30,7 +30,7 @@ from ..store.run_records import recording_run
 from .artifacts import artifact
 from .prefect_server import LocalServer, local_server
 from .steps import perform, step
-from .turns import dropped, taking_turn
+from .turns import cancelled_as_late, taking_turn
 
 RETRY_SECONDS = [5.0, 30.0]
 
@@ -89,7 +89,7 @@ def scheduled_flow(options: dict[str, Any], folder: str = ".") -> Any:
         name = dataset_name(settings)
         with taking_turn(settings.store, name) as allowed:
             if not allowed:
-                return dropped()
+                return cancelled_as_late()
             with recording_run(settings.store, name):
                 try:
                     perform("run", settings, _tracked_step)
@@ -107,7 +107,7 @@ def parameters(settings: Settings) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def connected(*, full: bool = False) -> Iterator[LocalServer | None]:
+def connect_to_server(*, full: bool = False) -> Iterator[LocalServer | None]:
     """Use the team's server where one is set up. Otherwise start one on loopback, and give that."""
     prefect_setup.keep_loopback_direct()
     current = get_current_settings()
@@ -127,9 +127,9 @@ def connected(*, full: bool = False) -> Iterator[LocalServer | None]:
     yield None
 
 
-def tracked(job: str, settings: Settings) -> Any:
+def run_tracked(job: str, settings: Settings) -> Any:
     # Within somebody's own flow, this one is a subflow on whatever server that has.
-    with contextlib.nullcontext() if FlowRunContext.get() else connected():
+    with contextlib.nullcontext() if FlowRunContext.get() else connect_to_server():
         try:
             return _flow_of(job, type(settings))(parameters(settings))
         except TableError as error:

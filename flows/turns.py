@@ -22,7 +22,7 @@ from prefect.states import Cancelled, State
 from ..core.digests import cache_root, digest_of
 
 
-def dropped() -> State[Any]:
+def cancelled_as_late() -> State[Any]:
     return Cancelled(message="It fell due while the last run was still going.")
 
 
@@ -55,4 +55,4 @@ def _drop_overdue_runs() -> None:
     )
     with get_client(sync_client=True) as client:
         for run in client.read_flow_runs(flow_run_filter=overdue):
-            client.set_flow_run_state(run.id, dropped())
+            client.set_flow_run_state(run.id, cancelled_as_late())

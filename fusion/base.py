@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Indices, Matrix, Vector
 from ..core.errors import InputError
-from ..core.numerics.scaling import block_scaling, scaled
+from ..core.numerics.scaling import apply_scaling, block_scaling
 from ..core.numerics.validation import checked_rows, encoded_classes, encoded_groups
 from ..core.shared import sharing
 
@@ -57,7 +57,7 @@ class Fusion(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        rows = scaled(checked_rows(self, X), *self.scaling_)
+        rows = apply_scaling(checked_rows(self, X), *self.scaling_)
         return np.ascontiguousarray(self._transform(rows), np.float32)
 
     def __sklearn_tags__(self) -> Tags:
@@ -92,7 +92,7 @@ class Fusion(TransformerMixin, BaseEstimator):
     def _scale(self, X: Matrix) -> Matrix:
         """Learn `scaling_`, and give the rows for `_fit`."""
         self.scaling_: tuple[Vector, ...] = block_scaling(X, sum(self.blocks_, ()))
-        return scaled(X, *self.scaling_)
+        return apply_scaling(X, *self.scaling_)
 
     def _classes(self, y: Any, rows: int) -> Indices:
         return encoded_classes(y, rows)[1] if self.needs_labels else np.zeros(rows, np.intp)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.arrays import Matrix
-from ..core.numerics.scaling import block_scaling, scaled
+from ..core.numerics.scaling import apply_scaling, block_scaling
 from .base import Fusion
 
 
@@ -22,4 +22,4 @@ class ViewByView(Fusion):
 
     def _scaled_views(self, X: Matrix) -> list[Matrix]:
         views = zip(self._views(X), self.blocks_, strict=True)
-        return [scaled(view, *block_scaling(view, own)) for view, own in views]
+        return [apply_scaling(view, *block_scaling(view, own)) for view, own in views]

@@ -65,7 +65,7 @@ class GeneticSelection(Selection):
             return np.array([accuracy(each) - self.size_penalty * len(each) / cap for each in members])
 
         sizes = random.integers(max(1, cap // 2), cap, self.population, endpoint=True)
-        members = [np.sort(_drawn(appeal, size, random)) for size in sizes]
+        members = [np.sort(_draw_columns(appeal, size, random)) for size in sizes]
         scores = fitness(members)
         self.fitness_ = [float(scores.max())]
         for _ in range(self.generations):
@@ -85,11 +85,11 @@ class GeneticSelection(Selection):
             child = np.r_[both, random.permutation(either)[: random.binomial(len(either), 0.5)]]
         if random.random() < self.mutation:
             kept = child[random.random(len(child)) >= MUTATED_SHARE]
-            child = np.r_[kept, _drawn(appeal, max(1, len(child) - len(kept)), random)]
+            child = np.r_[kept, _draw_columns(appeal, max(1, len(child) - len(kept)), random)]
         return np.unique(child[: self.max_columns]) if len(child) else first
 
 
-def _drawn(appeal: Vector, count: int, random: np.random.Generator) -> Indices:
+def _draw_columns(appeal: Vector, count: int, random: np.random.Generator) -> Indices:
     """`count` different columns, with chances in proportion to their appeal."""
     return np.argpartition(random.exponential(size=len(appeal)) / appeal, count - 1)[:count]
 

@@ -44,12 +44,12 @@ class LassoSelection(Selection):
         require_range(self, 1e-4, 1, "penalty")
         require_range(self, 2, np.inf, "n_folds", whole=True)
         first = first_penalty(columns, codes) or 1.0
-        self.penalty_ = self.penalty or self._tuned(columns, codes, groups, first)
+        self.penalty_ = self.penalty or self._tune(columns, codes, groups, first)
         shares = np.r_[PATH[self.penalty_ < PATH], self.penalty_]
         *_, (chosen, _, _) = lasso_path(columns, codes, first * shares)
         return chosen if len(chosen) else np.array([class_separation(columns.T, codes).argmax()])
 
-    def _tuned(self, columns: Matrix, codes: Indices, groups: Indices, first: float) -> float:
+    def _tune(self, columns: Matrix, codes: Indices, groups: Indices, first: float) -> float:
         splits = inner_splits(codes, groups, self.n_folds, self.random_state)
         if not splits:
             return float(np.median(PATH))

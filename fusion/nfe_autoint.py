@@ -13,12 +13,12 @@ from ..core.neural.fitting import (
     apply_network,
     checked_schedule,
     one_thread,
-    restored,
+    restore_network,
     train_on_labels,
     weights_of,
 )
 from ..core.neural.layers import Dense, Dropout, PieceEmbedding, initial_weights
-from ..core.neural.projection import projected, projection, sampling_note
+from ..core.neural.projection import project, projection, sampling_note
 from ..core.numerics.validation import require_choice, require_range
 from .base import Fusion, Widths
 
@@ -79,7 +79,7 @@ class Branches(nn.Module):
         return torch.stack([self.heads[name](part(rows)) for name, part in self.parts.items()], dim=2)
 
 
-def rectified(widths: Sequence[int], generator: Generator) -> list[nn.Module]:
+def dense_relu_layers(widths: Sequence[int], generator: Generator) -> list[nn.Module]:
     return [nn.Sequential(Dense(*pair, generator), nn.ReLU()) for pair in pairwise(widths)]
 
 
@@ -141,11 +141,13 @@ class NFEAutoInt(Fusion):
 
     def _transform(self, X: Matrix) -> Matrix:
         inputs, widths = self._inputs(X)
-        return apply_network(restored(self._network(widths, Generator()), self.weights_).features, inputs)
+        return apply_network(
+            restore_network(self._network(widths, Generator()), self.weights_).features, inputs
+        )
 
     def _inputs(self, X: Matrix) -> tuple[Matrix, list[int]]:
         """The projected views side by side, and their widths."""
-        views = [projected(view, *how) for view, how in zip(self._views(X), self.projections_, strict=True)]
+        views = [project(view, *how) for view, how in zip(self._views(X), self.projections_, strict=True)]
         return np.hstack(views), [view.shape[1] for view in views]
 
     def _network(self, widths: list[int], generator: Generator) -> Branches:
@@ -154,12 +156,12 @@ class NFEAutoInt(Fusion):
         return Branches(parts, self.n_classes_, generator)
 
     def _nfe(self, widths: list[int], generator: Generator) -> nn.Module:
-        first, second = rectified([sum(widths), *DENSE_WIDTHS["nfe"]], generator)
+        first, second = dense_relu_layers([sum(widths), *DENSE_WIDTHS["nfe"]], generator)
         return nn.Sequential(first, Dropout(self.dropout, generator), second)
 
     def _autoint(self, widths: list[int], generator: Generator) -> nn.Module:
         if not self.layers:
-            return nn.Sequential(*rectified([sum(widths), *DENSE_WIDTHS["autoint"]], generator))
+            return nn.Sequential(*dense_relu_layers([sum(widths), *DENSE_WIDTHS["autoint"]], generator))
         size = self.heads * HEAD_WIDTH
         fields = Fields(widths, self.fields, size, generator)
         return nn.Sequential(
@@ -167,5 +169,5 @@ class NFEAutoInt(Fusion):
             *(Interaction(size, self.heads, generator) for _ in range(self.layers)),
             nn.Flatten(),
             Dropout(self.dropout, generator),
-            *rectified([fields.count * size, *DENSE_WIDTHS["autoint"]], generator),
+            *dense_relu_layers([fields.count * size, *DENSE_WIDTHS["autoint"]], generator),
         )

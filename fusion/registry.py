@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core.foreign.naming import is_foreign, is_object
-from ..core.registry import imported, resolve, split_chain
+from ..core.registry import import_entry, resolve, split_chain
 
 FUSIONS = {
     "concat": "concat:Concat",
@@ -27,8 +27,8 @@ def make_fusion(text: str, *, widths: Sequence[int | Sequence[int]] | None, seed
     for step in [text] if is_object(text) else split_chain(text):
         own_widths = None if steps else widths
         if is_foreign(step):
-            steps.append(imported("foreign:foreign_fusion", PACKAGE)(step, own_widths, seed))
+            steps.append(import_entry("foreign:foreign_fusion", PACKAGE)(step, own_widths, seed))
         else:
             fusion, options = resolve("fusion", step, FUSIONS, PACKAGE)
             steps.append(fusion(**{"random_state": seed, **options, "widths": own_widths}))
-    return steps[0] if len(steps) == 1 else imported("chain:Chain", PACKAGE)(steps)
+    return steps[0] if len(steps) == 1 else import_entry("chain:Chain", PACKAGE)(steps)

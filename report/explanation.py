@@ -49,7 +49,7 @@ class Closeup:
 
 
 @dataclass
-class Entry:
+class Explained:
     """An image, a slide or a patient with its prediction, or a file of regions with their `counts`."""
 
     title: str
@@ -66,7 +66,7 @@ class Entry:
 
 
 def write_explanation(
-    out: Path, candidate: str, entries: Sequence[Entry], averages: Sequence[Figure], notes: Sequence[str]
+    out: Path, candidate: str, entries: Sequence[Explained], averages: Sequence[Figure], notes: Sequence[str]
 ) -> Path:
     template = page_templates().get_template("explanation.html")
     page = template.render(

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..evaluation.outcome import NO_FUSION, OK
 from ..evaluation.text.wording import score
-from .figures.sheet import INK, WHITE
+from .figures.canvas import INK, WHITE
 
 RAMP = np.array([(245, 249, 249), (169, 211, 211), (47, 141, 150), (11, 70, 80)])
 STEPS = 32
 
 
-class Cell(NamedTuple):
+class HeatCell(NamedTuple):
     text: str
     shade: float = 0
     """From 0, the palest, to 1."""
@@ -35,7 +35,7 @@ class Cell(NamedTuple):
 class HeatMap(NamedTuple):
     rows: list[str]
     columns: list[str]
-    cells: list[list[Cell]]
+    cells: list[list[HeatCell]]
 
 
 def grid_map(board: Sequence[dict[str, Any]]) -> HeatMap:
@@ -50,18 +50,22 @@ def grid_map(board: Sequence[dict[str, Any]]) -> HeatMap:
     # A floor keeps small differences from looking large, and a ceiling one bad method from hiding them.
     best, span = max(scores), min(max(max(scores) - min(scores), 0.1), 0.25)
 
-    def cell(line: dict[str, Any] | None) -> Cell:
+    def cell(line: dict[str, Any] | None) -> HeatCell:
         if line is None or line["status"] != OK:
-            return Cell("failed" if line else "")
+            return HeatCell("failed" if line else "")
         shade = max(1 - (best - line["balanced_accuracy"]) / span, 0)
-        return Cell(score(line["balanced_accuracy"]), shade, line["tied_with_best"], line is board[0], line)
+        return HeatCell(
+            score(line["balanced_accuracy"]), shade, line["tied_with_best"], line is board[0], line
+        )
 
     return HeatMap(rows, columns, [[cell(lines.get((row, column))) for column in columns] for row in rows])
 
 
 def confusion_map(counts: Sequence[Sequence[int]], names: list[str]) -> HeatMap:
     """Each count is shaded by its share of the true class."""
-    cells = [[Cell(str(count), count / sum(row)) if count else Cell("") for count in row] for row in counts]
+    cells = [
+        [HeatCell(str(count), count / sum(row)) if count else HeatCell("") for count in row] for row in counts
+    ]
     return HeatMap(names, names, cells)
 
 

@@ -7,7 +7,7 @@ from ..core.registry import parse_method, split_chain
 from ..evaluation.outcome import NO_FUSION, OK
 from ..evaluation.stats.intervals import FOLD_OVERLAP
 from ..evaluation.text.kept_together import kept_together
-from ..evaluation.text.wording import listed, percent
+from ..evaluation.text.wording import join_words, percent
 
 EARLY_STOPPING = ("the number of epochs", "")
 TUNED = {
@@ -30,15 +30,15 @@ def methods_paragraph(summary: dict[str, Any], details: dict[str, Any]) -> str:
     fusions = sorted({line["fusion"] for line in board} - {NO_FUSION})
     classifiers = sorted({line["classifier"] for line in board})
     views = [f"{name} ({_view_facts(view)})" for name, view in summary["views"].items()]
-    inputs = [f"the views fused by {listed(fusions)}"] if fusions else []
+    inputs = [f"the views fused by {join_words(fusions)}"] if fusions else []
     if any(line["fusion"] == NO_FUSION for line in board):
         inputs.append("each view alone" if len(views) > 1 else "the view alone")
     sentences = [
         _data(summary),
-        f"Each image was described by {listed(views)}.",
+        f"Each image was described by {join_words(views)}.",
         _rich_pooling(summary["views"]),
         f"With fusebank {summary['versions']['fusebank']}, we evaluated {counted(len(board), 'candidate')}: "
-        f"{', and '.join(inputs)}, classified by {listed(classifiers)}.",
+        f"{', and '.join(inputs)}, classified by {join_words(classifiers)}.",
         _pooling(summary, board),
         f"The seed was {summary['settings'].get('seed', 0)}.",
         kept_together(summary),
@@ -56,11 +56,11 @@ def methods_paragraph(summary: dict[str, Any], details: dict[str, Any]) -> str:
 
 def _view_facts(view: dict[str, Any]) -> str:
     if view["identity"].get("kind") == "clinical":
-        return listed(view["identity"]["columns"])
+        return join_words(view["identity"]["columns"])
     facts = [view["layers"], counted(view["columns"], "feature")]
     if copies := view.get("augmented_copies"):
         facts.append(f"{counted(copies, 'augmentation')} of each training image")
-    if str(view["identity"].get("weights")).startswith("random"):
+    if view.get("random_weights"):
         facts.append("random weights")
     return ", ".join(facts)
 
@@ -75,7 +75,7 @@ def _rich_pooling(views: dict[str, dict[str, Any]]) -> str:
     if not rich:
         return ""
     return (
-        f"The stages of {listed(rich)} were pooled by their mean, a centre-weighted mean and standard "
+        f"The stages of {join_words(rich)} were pooled by their mean, a centre-weighted mean and standard "
         "deviation, and the square root of their channels' covariance."
     )
 
@@ -106,7 +106,7 @@ def _data(summary: dict[str, Any]) -> str:
 
 def _pooling(summary: dict[str, Any], board: list[dict[str, Any]]) -> str:
     poolings = sorted({line["pooling"] for line in board} - {""})
-    return f"The images of a {summary['unit']} were pooled by {listed(poolings)}." if poolings else ""
+    return f"The images of a {summary['unit']} were pooled by {join_words(poolings)}." if poolings else ""
 
 
 def _tuning(methods: list[str]) -> str:
@@ -117,7 +117,7 @@ def _tuning(methods: list[str]) -> str:
             tuners.setdefault(TUNED[name][0], []).append(text)
     if not tuners:
         return "We tuned no hyperparameter."
-    tuned = listed(f"{what} ({', '.join(names)})" for what, names in tuners.items())
+    tuned = join_words(f"{what} ({', '.join(names)})" for what, names in tuners.items())
     return f"Within those rows, holding out whole groups, we tuned {tuned}. Other hyperparameters were fixed."
 
 

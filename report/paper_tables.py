@@ -20,16 +20,16 @@ LATEX_SIGNS = str.maketrans(
 )
 
 
-class Entry(NamedTuple):
+class Cell(NamedTuple):
     text: str
     interval: str = ""
     bold: bool = False
 
 
-class Table(NamedTuple):
+class PaperTable(NamedTuple):
     caption: str
     header: list[str]
-    rows: list[list[Entry]]
+    rows: list[list[Cell]]
 
 
 def paper_files(summary: Summary, details: dict[str, Any]) -> dict[str, bytes]:
@@ -42,11 +42,11 @@ def paper_files(summary: Summary, details: dict[str, Any]) -> dict[str, bytes]:
     }
 
 
-def _grid(summary: Summary, details: dict[str, Any]) -> Table:
+def _grid(summary: Summary, details: dict[str, Any]) -> PaperTable:
     heat, best = grid_map(details["leaderboard"]), summary["best"]
     rows = [
-        [Entry(name)]
-        + [_entry(c.line, "balanced_accuracy", bold=c.bold) if c.line else Entry(c.text) for c in cells]
+        [Cell(name)]
+        + [_entry(c.line, "balanced_accuracy", bold=c.bold) if c.line else Cell(c.text) for c in cells]
         for name, cells in zip(heat.rows, heat.cells, strict=True)
     ]
     low, high = score(best["corrected_ci_low"]), score(best["corrected_ci_high"])
@@ -57,17 +57,17 @@ def _grid(summary: Summary, details: dict[str, Any]) -> Table:
         f"{'On the test set' if summary['test'] else 'Corrected for the pick'}, {best['candidate']} scores "
         f"{percent(best['corrected_balanced_accuracy'])} ({low}–{high})."
     )
-    return Table(caption, ["Fusion or view", *heat.columns], rows)
+    return PaperTable(caption, ["Fusion or view", *heat.columns], rows)
 
 
-def _per_class(summary: Summary, details: dict[str, Any]) -> Table:
+def _per_class(summary: Summary, details: dict[str, Any]) -> PaperTable:
     unit, picked = summary["unit"], summary["candidates"]["finished"]
     rows = [
         [
-            Entry(line["label"]),
-            Entry(f"{line['images']:,}"),
+            Cell(line["label"]),
+            Cell(f"{line['images']:,}"),
             *(_entry(line, rate) for rate in RATES),
-            Entry(NO_VALUE if line["auc"] is None else f"{line['auc']:.3f}"),
+            Cell(NO_VALUE if line["auc"] is None else f"{line['auc']:.3f}"),
         ]
         for line in details["per_class"]
     ]
@@ -82,21 +82,21 @@ def _per_class(summary: Summary, details: dict[str, Any]) -> Table:
         f"Each class against the rest, in % (95 % interval), for {summary['best']['candidate']} on {scored}. "
         "PPV and NPV hold where the classes are as common as here."
     )
-    return Table(caption, ["Class", f"{unit.capitalize()}s", *RATES.values(), "AUC"], rows)
+    return PaperTable(caption, ["Class", f"{unit.capitalize()}s", *RATES.values(), "AUC"], rows)
 
 
-def _entry(line: dict[str, Any], name: str, *, bold: bool = False) -> Entry:
+def _entry(line: dict[str, Any], name: str, *, bold: bool = False) -> Cell:
     interval = "" if line[name] is None else "({}–{})".format(*map(score, ends(line, name)))
-    return Entry(score(line[name]), interval, bold)
+    return Cell(score(line[name]), interval, bold)
 
 
-def latex(table: Table) -> str:
+def latex(table: PaperTable) -> str:
     """A float for each page of rows, shrunk to the line's width if need be."""
 
     def text(plain: str) -> str:
         return "".join(letter if letter.isprintable() else " " for letter in plain).translate(LATEX_SIGNS)
 
-    def line(entries: list[Entry]) -> str:
+    def line(entries: list[Cell]) -> str:
         cells = (rf"\textbf{{{text(each.text)}}}" if each.bold else text(each.text) for each in entries)
         return " & ".join(cells) + r" \\"
 
@@ -109,20 +109,20 @@ def latex(table: Table) -> str:
             r"\par\tablename~\thetable, continued\par" if start else rf"\caption{{{text(table.caption)}}}",
             r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{first}{'c' * (len(table.header) - 1)}}}",
-            rf"\hline {line([Entry(name) for name in table.header])} \hline",
+            rf"\hline {line([Cell(name) for name in table.header])} \hline",
         ]
         for row in table.rows[start : start + ROWS_A_PAGE]:
-            lines += [line(row), line([Entry(each.interval) for each in row]) + "[2pt]"]
+            lines += [line(row), line([Cell(each.interval) for each in row]) + "[2pt]"]
         lines += [r"\hline", r"\end{tabular}}", r"\end{table}", *([r"\clearpage"] if start else [])]
     return "\n".join(lines) + "\n"
 
 
-def for_word(table: Table) -> str:
+def for_word(table: PaperTable) -> str:
     """A page that Word opens, or that pastes into it from a browser, as a real table."""
     rule = "border-bottom:1px solid #000"
     frame = f"border-collapse:collapse;font-size:9pt;border-top:1px solid #000;{rule}"
 
-    def cell(entry: Entry, column: int) -> str:
+    def cell(entry: Cell, column: int) -> str:
         text = f"<b>{escape(entry.text)}</b>" if entry.bold else escape(entry.text)
         interval = f' <br><span style="font-size:8pt">{entry.interval}</span>' if entry.interval else ""
         # Excel would otherwise run a label such as =1+1, or take 1-2 for a date.

@@ -12,7 +12,7 @@ from ..core.arrays import Indices, Matrix
 from ..core.errors import DamageError
 from ..core.settings.base import default_store
 from .format.commits import commit
-from .format.dataset import LAST, Dataset, Features, restricted, table
+from .format.dataset import LAST, Dataset, Features, is_readable, keep_rows, readable_rows, table
 from .format.history import view_hashes
 from .format.storage import Storage
 from .format.tombstones import RemovedError, Tombstones
@@ -85,7 +85,7 @@ class FeatureStore:
 
     def _load(self, name: str, views: Sequence[str] | None, augmented: bool) -> Features:
         dataset = self.dataset(name)
-        rows = dataset.rows[dataset.rows["error"] == ""].reset_index(drop=True)
+        rows = readable_rows(dataset.rows).reset_index(drop=True)
         features = Features(
             dataset, rows.assign(given_group=rows["group"], group=merged_groups(rows)), {}, {}, {}
         )
@@ -105,7 +105,7 @@ class FeatureStore:
             except DamageError as error:
                 raise DamageError(f"The view {asked} of {dataset.name} is damaged. {error}") from None
             features.blocks[asked] = view.blocks[-1:] if last else view.blocks
-            features.identities[asked] = view.identity
+            features.identities[asked] = view.record
         return features
 
     def current(self, name: str, *, replace: bool = False) -> tuple[Dataset | None, tuple[str, ...]]:
@@ -129,7 +129,7 @@ class FeatureStore:
     def commit(self, dataset: Dataset) -> Dataset:
         """Record a dataset whose features are all written, as the version after its `parents`."""
         before, rows = self.tombstones(), table(dataset.rows)
-        dataset = changed(dataset, rows=restricted(rows, self.admit(dataset.name, rows)))
+        dataset = changed(dataset, rows=keep_rows(rows, self.admit(dataset.name, rows)))
         if problem := self._unread.get(dataset.name):
             require_nothing_forgotten(self.storage, dataset, problem)
         version = commit(self.storage, dataset, lambda: self._require_features(dataset))
@@ -143,7 +143,7 @@ class FeatureStore:
         """Removing another dataset can take the features that a writer counted on."""
         if not self.tombstones().drops.by_name:
             return
-        ids = id_array(dataset.rows["id"][dataset.rows["error"] == ""])
+        ids = id_array(dataset.rows["id"][is_readable(dataset.rows)])
         for hash in view_hashes(dataset.views, dataset.about):
             absent = ids.filter(~self.view(hash).holds(ids))
             if not among_files(absent, self.tombstones().images).all():

@@ -38,17 +38,17 @@ def starting_point(history: History) -> tuple[Dataset | None, tuple[str, ...], D
     )
 
 
-def _corrected(rows: pd.DataFrame) -> pd.Series:
+def _is_corrected(rows: pd.DataFrame) -> pd.Series:
     return rows[[name for name in further_columns(rows) if name.startswith(SOURCE)]].ne("").any(axis=1)
 
 
 def _with_corrections(rows: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
     """The rows, each replaced by its corrected twin in a version beside it, unless it is corrected too."""
-    theirs = other[_corrected(other)].drop_duplicates(["id", "path"])
+    theirs = other[_is_corrected(other)].drop_duplicates(["id", "path"])
     twin = pd.MultiIndex.from_frame(theirs[["id", "path"]]).get_indexer(
         pd.MultiIndex.from_frame(rows[["id", "path"]])
     )
-    taken = (twin >= 0) & ~_corrected(rows).to_numpy()
+    taken = (twin >= 0) & ~_is_corrected(rows).to_numpy()
     if not taken.any():
         return rows
     return table(pd.concat([rows[~taken], theirs.iloc[twin[taken]].set_axis(rows.index[taken])]).sort_index())

@@ -10,11 +10,11 @@ from ...core.neural.fitting import (
     apply_network,
     checked_schedule,
     one_thread,
-    restored,
+    restore_network,
     train_on_labels,
     weights_of,
 )
-from ...core.neural.projection import projected, projection, sampling_note
+from ...core.neural.projection import project, projection, sampling_note
 from ...core.neural.training import Schedule
 from ..base import ProbabilisticClassifier
 
@@ -51,7 +51,7 @@ class NeuralClassifier(ProbabilisticClassifier):
         tokens = self._tokens(X)
         self.projection_ = projection(tokens, self.components, self.random_state)
         self.approximation_ = sampling_note(tokens, self.components)
-        inputs = torch.from_numpy(projected(tokens, *self.projection_))
+        inputs = torch.from_numpy(project(tokens, *self.projection_))
         generator = Generator().manual_seed(self.random_state)
         with one_thread():
             network = self._network(inputs.shape[-1], generator)
@@ -60,5 +60,7 @@ class NeuralClassifier(ProbabilisticClassifier):
         self.weights_ = weights_of(network)
 
     def _scores(self, X: Matrix) -> Matrix:
-        inputs = projected(self._tokens(X), *self.projection_)
-        return apply_network(restored(self._network(inputs.shape[-1], Generator()), self.weights_), inputs)
+        inputs = project(self._tokens(X), *self.projection_)
+        return apply_network(
+            restore_network(self._network(inputs.shape[-1], Generator()), self.weights_), inputs
+        )

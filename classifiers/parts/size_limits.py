@@ -17,7 +17,7 @@ BATCH_NUMBERS = 2**24
 
 
 @shared
-def sampled(X: Matrix, codes: Indices, count: int, seed: int) -> tuple[Indices, Matrix]:
+def take_sample(X: Matrix, codes: Indices, count: int, seed: int) -> tuple[Indices, Matrix]:
     """The numbers of some rows, and those rows. Methods that ask for as many share their products."""
     rows = sample_rows(codes, count, seed)
     return rows, X[rows]

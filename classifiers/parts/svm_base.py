@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...core.arrays import Indices, Matrix, Vector
-from ...core.numerics.spectrum import centred, products, shifted, squared_lengths
+from ...core.numerics.spectrum import centre_rows, products, squared_lengths, subtract_mean
 from ...core.numerics.splits import inner_splits
 from ...core.numerics.validation import balanced_weights, require_range
 from ..base import Classifier
-from .size_limits import TUNING_ROWS, in_batches, sampled
+from .size_limits import TUNING_ROWS, in_batches, take_sample
 from .svm_exact import ExactSolver, class_margins, pair_signs
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class KernelMachine(Classifier):
     def _fit(self, X: Matrix, codes: Indices, groups: Indices) -> None:
         require_range(self, 1e-6, 1e6, "C", "gamma")
         require_range(self, 1, np.inf, "exact_rows", "landmarks", whole=True)
-        X, self.mean_, size = centred(X)
+        X, self.mean_, size = centre_rows(X)
         self.gamma_ = float(self.gamma / size)
         splits = [] if self.C else inner_splits(codes, groups, INNER_FOLDS, self.random_state)
         self.rows_ = X
@@ -50,11 +50,11 @@ class KernelMachine(Classifier):
             kernels = [solver.kernel[held] for _, held in splits]
         else:
             solver = self._nystrom(X, codes)
-            asked, rows = sampled(X, codes, TUNING_ROWS, self.random_state)
+            asked, rows = take_sample(X, codes, TUNING_ROWS, self.random_state)
             splits = [(train, np.intersect1d(held, asked)) for train, held in splits]
             kernel = self._between(rows, X) if splits else rows
             kernels = [kernel[np.isin(asked, held)] for _, held in splits]
-        self.C_, shifts = _tuned(solver, splits, kernels) if splits else (float(self.C or COSTS[0]), 0)
+        self.C_, shifts = _tune(solver, splits, kernels) if splits else (float(self.C or COSTS[0]), 0)
         [(self.coefficients_, offsets)] = solver.solve(np.arange(len(X)), (self.C_,))
         self.offsets_ = offsets - shifts
 
@@ -62,7 +62,7 @@ class KernelMachine(Classifier):
         # Predicting has no need of Numba, which is slow to import.
         from .svm_nystrom import NystromSolver
 
-        landmarks, rows = sampled(X, codes, self.landmarks, self.random_state)
+        landmarks, rows = take_sample(X, codes, self.landmarks, self.random_state)
         self.approximation_ = f"Nyström features, {len(landmarks):,} landmarks"
         lengths = self.gamma_ * squared_lengths(X)[:, None]
         diagonal = self._kernel(lengths.copy(), lengths, lengths)[:, 0]
@@ -81,11 +81,11 @@ class KernelMachine(Classifier):
             return self._between(rows, self.rows_) @ self.coefficients_ + self.offsets_
 
         return class_margins(
-            in_batches(decisions, shifted(X, self.mean_), len(self.rows_)), len(self.classes_)
+            in_batches(decisions, subtract_mean(X, self.mean_), len(self.rows_)), len(self.classes_)
         )
 
 
-def _tuned(
+def _tune(
     solver: "ExactSolver | NystromSolver", splits: list[tuple[Indices, Indices]], kernels: list[Matrix]
 ) -> tuple[float, Vector]:
     """The cost with the best held-out balanced accuracy, and the shift of each pair's boundary.

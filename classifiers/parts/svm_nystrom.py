@@ -48,9 +48,9 @@ class NystromSolver:
         self.lengths = np.einsum("ij,ij->i", self.features, self.features)
 
     def solve(self, rows: Indices, costs: tuple[float, ...]) -> list[tuple[Matrix, Vector]]:
-        return [self._solved(rows, cost) for cost in costs]
+        return [self._solve_pairs(rows, cost) for cost in costs]
 
-    def _solved(self, rows: Indices, cost: float) -> tuple[Matrix, Vector]:
+    def _solve_pairs(self, rows: Indices, cost: float) -> tuple[Matrix, Vector]:
         codes, missed = self.codes[rows], self.missed[rows]
         all_signs = pair_signs(codes.max() + 1)
         # A row meets only the pairs that its class is in, so many classes cost no more than they must.

@@ -44,7 +44,7 @@ class TreeEnsemble(ProbabilisticClassifier):
 
     def _fit(self, X: Matrix, codes: Indices, groups: Indices) -> None:
         require_range(self, 1, np.inf, "n_estimators", "max_columns", whole=True)
-        self.columns_, screened = _screened(X, codes, self.max_columns)
+        self.columns_, screened = _screen_columns(X, codes, self.max_columns)
         trees = self._grow(screened, codes)
         sizes = [len(tree.columns) for tree in trees]
         self.roots_ = np.cumsum([0, *sizes[:-1]])
@@ -75,7 +75,7 @@ class TreeEnsemble(ProbabilisticClassifier):
 
 
 @shared
-def _screened(X: Matrix, codes: Indices, limit: int) -> tuple[Indices, Matrix]:
+def _screen_columns(X: Matrix, codes: Indices, limit: int) -> tuple[Indices, Matrix]:
     """The numbers of the columns kept, and those columns, each in one piece of memory as trees read them."""
     kept = np.arange(X.shape[1])
     if X.shape[1] > limit:

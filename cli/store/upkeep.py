@@ -17,7 +17,7 @@ def _first(lines: list[str]) -> list[str]:
     return lines[:LINES_SHOWN] + ([f"There are {rest:,} more, which --json lists."] if rest > 0 else [])
 
 
-def _unfinished(reasons: list[str]) -> list[str]:
+def _unfinished_lines(reasons: list[str]) -> list[str]:
     if not reasons:
         return []
     return ["The removal is not complete. Mend the following, then run this again.", *_first(reasons)]
@@ -48,7 +48,7 @@ def compact(store: str | None = None, grace: float = compaction.GRACE_SECONDS) -
             f"{done.waiting:,} replaced segments stay until a compaction {grace:g} s or more from now."
         )
     return Reply(
-        asdict(done), lines + _unfinished(done.unfinished), int(done.unusable or bool(done.unfinished))
+        asdict(done), lines + _unfinished_lines(done.unfinished), int(done.unusable or bool(done.unfinished))
     )
 
 
@@ -81,14 +81,14 @@ def remove(name: str, store: str | None = None, **named: list[str]) -> Reply:
         lines.append(
             f"An image that was only in {some(done.unread)} could not be looked for: that table is lost."
         )
-    lines += [*_unfinished(done.unfinished), done.note]
+    lines += [*_unfinished_lines(done.unfinished), done.note]
     return Reply({"complete": not done.unfinished} | asdict(done), lines, int(bool(done.unfinished)))
 
 
 def prune(name: str, keep: int, store: str | None = None) -> Reply:
     done = pruning.prune(FeatureStore(store).storage, name, keep)
     line = f"Dropped {counted(len(done.dropped), 'old version')} of {name}, and kept {len(done.kept):,}."
-    return Reply(asdict(done), [line, *_unfinished(done.unfinished)], int(bool(done.unfinished)))
+    return Reply(asdict(done), [line, *_unfinished_lines(done.unfinished)], int(bool(done.unfinished)))
 
 
 def sync(
@@ -115,4 +115,4 @@ def sync(
         lines.append(
             f"{some(sorted(forked))} changed on both sides. Both versions are kept: see `fusebank store ls`."
         )
-    return Reply(asdict(done), lines + _unfinished(done.unfinished), int(bool(done.unfinished)))
+    return Reply(asdict(done), lines + _unfinished_lines(done.unfinished), int(bool(done.unfinished)))

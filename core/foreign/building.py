@@ -25,7 +25,7 @@ def build_estimator(text: str, needs: str, seed: int) -> Any:
         if isinstance(text, ForeignMethod) and text.pickled:
             estimator, options = pickle.loads(text.pickled), {}
         else:
-            estimator = _constructed(text, options := parse_method(text).options)
+            estimator = _construct(text, options := parse_method(text).options)
         for part in parts_of(estimator):
             if part is not estimator or "random_state" not in options:
                 _seed(part, seed)
@@ -41,7 +41,7 @@ def build_estimator(text: str, needs: str, seed: int) -> Any:
     return estimator
 
 
-def _constructed(text: str, options: dict[str, Any]) -> Any:
+def _construct(text: str, options: dict[str, Any]) -> Any:
     module_name, attribute = import_path(text) or ("", "")
     if not all(part.isidentifier() for part in (*module_name.split("."), attribute)):
         raise InputError(

@@ -51,7 +51,7 @@ def is_foreign(text: str) -> bool:
     return is_object(text) or bool(modules_named(text))
 
 
-def pinned(text: str) -> str:
+def pin_source(text: str) -> str:
     """A method's name, which for a foreign one also records its code as it is now. Nothing is imported."""
     if not is_foreign(text):
         return text.strip()
@@ -63,7 +63,7 @@ def pinned(text: str) -> str:
 
 
 def method_key(text: str) -> str:
-    """What stands for a `pinned` method in the cache."""
+    """What stands for a `pin_source` method in the cache."""
     return digest_of([text, text.recipe, text.sources]) if isinstance(text, ForeignMethod) else text
 
 
@@ -78,17 +78,17 @@ def method_names(given: Any) -> list[str]:
             raise InputError(f"{each!r} is neither a method's name nor an estimator with a fit method.")
         if isinstance(each, type):
             raise InputError(f"{each.__name__} is a class. Give an object of it, as {each.__name__}().")
-        from .packing import packed
+        from .packing import pack_estimator
 
-        title, options = _described(each)
+        title, options = _describe(each)
         seen[title + options] += 1
         number = f"#{seen[title + options]}" if seen[title + options] > 1 else ""
-        pickled, recipe, modules = packed(each)
+        pickled, recipe, modules = pack_estimator(each)
         names.append(ForeignMethod.of(title + number + options, pickled, recipe, dict.fromkeys(modules, "")))
     return names
 
 
-def _described(estimator: Any) -> tuple[str, str]:
+def _describe(estimator: Any) -> tuple[str, str]:
     """Its class, with a pipeline's steps, and in brackets those of its changed options that are short."""
     from inspect import signature
 

@@ -11,7 +11,7 @@ from ..digests import digest
 from ..errors import InputError
 
 
-def packed(estimator: Any) -> tuple[bytes, str, set[str]]:
+def pack_estimator(estimator: Any) -> tuple[bytes, str, set[str]]:
     """An unfitted copy as a pickle, its hash, and the modules that it refers to.
 
     The pickle goes only to this user's workers, and is never written to a file.

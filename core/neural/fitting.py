@@ -115,7 +115,7 @@ def weights_of(network: nn.Module) -> Weights:
     return {name: value.numpy().copy() for name, value in network.state_dict().items()}
 
 
-def restored(network: Network, weights: Weights) -> Network:
+def restore_network(network: Network, weights: Weights) -> Network:
     """A network ready to predict. In float64, a row's result does not depend on the rows beside it."""
     network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     return network.double().eval()

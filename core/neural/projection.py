@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Matrix, Vector
-from ..numerics.spectrum import centred, spectrum
+from ..numerics.spectrum import centre_rows, spectrum
 from ..shared import shared
 
 SAMPLE = 2048
@@ -19,7 +19,7 @@ def sampling_note(X: Matrix, components: int) -> str | None:
 
 @shared
 def projection(X: Matrix, components: int, seed: int) -> tuple[Vector, Matrix]:
-    """The mean and the weights for `projected`, whose columns then have a mean variance of one.
+    """The mean and the weights for `project`, whose columns then have a mean variance of one.
 
     The last axis of X is projected. The weights are (columns, at most `components`), or else a single
     factor that keeps the columns as they are: where they are that few already, or `components` is 0.
@@ -27,7 +27,7 @@ def projection(X: Matrix, components: int, seed: int) -> tuple[Vector, Matrix]:
     rows = X.reshape(-1, X.shape[-1])
     if sampling_note(rows, components):
         rows = rows[np.random.default_rng(seed).choice(len(rows), SAMPLE, replace=False)]
-    rows, mean, squared_length = centred(rows)
+    rows, mean, squared_length = centre_rows(rows)
     if not 0 < components < rows.shape[1]:
         return mean, np.array(np.sqrt(rows.shape[1] / squared_length))
     axes = spectrum(rows)
@@ -35,7 +35,7 @@ def projection(X: Matrix, components: int, seed: int) -> tuple[Vector, Matrix]:
     return mean, axes.directions(np.diag(strengths * np.sqrt(len(rows) / np.mean(strengths**2))))
 
 
-def projected(X: Matrix, mean: Vector, weights: Matrix) -> Matrix:
+def project(X: Matrix, mean: Vector, weights: Matrix) -> Matrix:
     """X of float32 in the coordinates that `projection` found."""
     rows, weights = X.reshape(-1, X.shape[-1]), weights.astype(np.float64)
     chunks = [

@@ -41,7 +41,7 @@ def discriminant(X: Matrix, codes: Indices, groups: Indices, ridge: float | None
     penalties = ridges * (axes.strengths**2).sum() / len(X)
     held = held_out_outputs(axes, targets, groups, penalties)
     projected = axes.left().T @ (targets - targets.mean(axis=0)).astype(np.float32)
-    fits = _kept(axes, penalties)[:, :, None] * projected
+    fits = _kept_shares(axes, penalties)[:, :, None] * projected
     fitted_means = projected.T @ fits / targets.sum(axis=0)[:, None]
     rules = [_gaussian_rule(outputs, means, codes) for outputs, means in zip(held, fitted_means, strict=True)]
     logits = [outputs @ mix + offsets for outputs, (mix, offsets) in zip(held, rules, strict=True)]
@@ -51,7 +51,7 @@ def discriminant(X: Matrix, codes: Indices, groups: Indices, ridge: float | None
     return Discriminant(axes.directions(fits[best] @ mix), offsets, logits[best], float(ridges[best]))
 
 
-def _kept(axes: Spectrum, penalties: Vector) -> Matrix:
+def _kept_shares(axes: Spectrum, penalties: Vector) -> Matrix:
     """(penalties, rank): how much of each axis ridge regression keeps."""
     return (axes.strengths**2 / (axes.strengths**2 + penalties[:, None])).astype(np.float32)
 
@@ -63,7 +63,7 @@ def held_out_outputs(axes: Spectrum, targets: Matrix, groups: Indices, penalties
     so give it away. A group that holds the whole of a class cannot be left out and keeps its fitted values.
     """
     rows, whole = len(targets), axes.left()
-    kept = _kept(axes, penalties)
+    kept = _kept_shares(axes, penalties)
     deviations = targets - targets.mean(axis=0)
     projected = whole.T @ deviations.astype(np.float32)
     outputs = np.stack(np.hsplit(whole @ np.hstack([*kept[:, :, None] * projected]), len(kept))).astype(float)

@@ -14,7 +14,7 @@ CHUNK_NUMBERS = 2**16
 
 @shared
 def block_scaling(X: Matrix, blocks: tuple[int, ...]) -> tuple[Vector, Vector, Vector]:
-    """The mean, factor and limit of each column, for `scaled`.
+    """The mean, factor and limit of each column, for `apply_scaling`.
 
     Each block gets the same total variance, and the varying columns a mean variance of one.
     """
@@ -34,7 +34,7 @@ def block_scaling(X: Matrix, blocks: tuple[int, ...]) -> tuple[Vector, Vector, V
 
 
 @shared
-def scaled(X: Matrix, mean: Vector, factor: Vector, limit: Vector) -> Matrix:
+def apply_scaling(X: Matrix, mean: Vector, factor: Vector, limit: Vector) -> Matrix:
     """Rows of float32 in the units that `block_scaling` found."""
     result = np.subtract(X, mean, dtype=np.float32, order="C")
     np.clip(result, -limit, limit, out=result)

@@ -4,14 +4,14 @@ import numpy as np
 
 from ..arrays import Indices, Matrix, Vector
 from ..shared import shared
-from .spectrum import centred
+from .spectrum import centre_rows
 from .validation import balanced_weights
 
 
 @shared
 def class_separation(X: Matrix, codes: Indices) -> Vector:
     """For each column, the share of its variance that lies between classes, when these weigh the same."""
-    X = centred(X)[0]
+    X = centre_rows(X)[0]
     weights = (balanced_weights(codes) / len(X)).astype(np.float32)
     classes = codes.max() + 1
     means = (np.eye(classes, dtype=np.float32)[codes].T * weights * np.float32(classes)) @ X

@@ -15,7 +15,7 @@ SKETCH_RANK = 2000
 
 
 @shared
-def centred(X: Matrix) -> tuple[Matrix, Vector, float]:
+def centre_rows(X: Matrix) -> tuple[Matrix, Vector, float]:
     """The rows less their mean, that mean, and their mean squared length (1 if they are all equal).
 
     Rows that are centred already come back as they are, so the work done on them is found again.
@@ -29,8 +29,8 @@ def centred(X: Matrix) -> tuple[Matrix, Vector, float]:
 
 
 @shared
-def shifted(X: Matrix, mean: Vector) -> Matrix:
-    """New rows less the mean that `centred` found."""
+def subtract_mean(X: Matrix, mean: Vector) -> Matrix:
+    """New rows less the mean that `centre_rows` found."""
     return X - mean if mean.any() else X
 
 
@@ -83,7 +83,7 @@ def spectrum(X: Matrix) -> Spectrum:
     if not squared_lengths(X).any():
         return Spectrum(X, np.ones(1), np.zeros((len(X), 1), np.float32), wide=True)
     if min(X.shape) > EXACT_SIDE:
-        return _sketched(X)
+        return _sketch_spectrum(X)
     exact = X.astype(np.float64) if min(X.shape) <= DOUBLE_SIDE else X
     if X.shape[0] >= X.shape[1]:
         return Spectrum(X, *_principal(exact.T @ exact, len(X)), wide=False)
@@ -91,7 +91,7 @@ def spectrum(X: Matrix) -> Spectrum:
     return Spectrum(X, strengths, axes.astype(np.float32, copy=False), wide=True)
 
 
-def _sketched(X: Matrix) -> Spectrum:
+def _sketch_spectrum(X: Matrix) -> Spectrum:
     """Exact within a subspace: that of some rows, turned towards the strongest axes by one power step."""
     sample = X[np.random.default_rng(0).choice(len(X), SKETCH_RANK, replace=False)]
     start = linalg.lu(sample.T, permute_l=True, overwrite_a=True, check_finite=False)[0]

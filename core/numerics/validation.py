@@ -31,7 +31,7 @@ def _rows_not_finite(X: Matrix) -> Indices:
     return np.flatnonzero(~np.isfinite(X).all(axis=1))
 
 
-def encoded(values: Any, rows: int, what: str) -> tuple[Labels, Indices]:
+def encode_values(values: Any, rows: int, what: str) -> tuple[Labels, Indices]:
     """The distinct labels or groups in order, and each row's number among them."""
     values = np.asarray(values)
     if values.shape != (rows,):
@@ -48,7 +48,7 @@ def encoded_classes(y: Any, rows: int) -> tuple[Labels, Indices]:
             "This method learns from labels. It requires y to be passed, but the target y is None."
         )
     y = np.asarray(y)
-    classes, codes = encoded(column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y, rows, "labels")
+    classes, codes = encode_values(column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y, rows, "labels")
     if classes.dtype.kind == "f" and not (np.isfinite(classes) & (classes == classes.round())).all():
         raise InputError(f"The labels are continuous or missing ({some(classes, 3)}). Give each row a class.")
     if len(classes) < 2:
@@ -58,7 +58,7 @@ def encoded_classes(y: Any, rows: int) -> tuple[Labels, Indices]:
 
 def encoded_groups(groups: Any, rows: int) -> Indices:
     """Each row's group number. With no groups, each row is its own."""
-    return np.arange(rows) if groups is None else encoded(groups, rows, "groups")[1]
+    return np.arange(rows) if groups is None else encode_values(groups, rows, "groups")[1]
 
 
 def balanced_weights(codes: Indices) -> Vector:

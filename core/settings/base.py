@@ -65,10 +65,10 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InputError(" ".join(map(_explained, error.errors()))) from None
+            raise InputError(" ".join(map(_explain_problem, error.errors()))) from None
 
 
-def _explained(problem: Mapping[str, Any]) -> str:
+def _explain_problem(problem: Mapping[str, Any]) -> str:
     if not problem["loc"]:
         return str(problem["ctx"]["error"])
     name = flag(str(problem["loc"][0]))

@@ -57,14 +57,14 @@ Steps: TypeAlias = Generator[Call, Any, None]
 
 
 @dataclass(eq=False)
-class Chain:
+class CallChain:
     steps: Steps
     """Its calls run in order on one worker, for as long as that worker lives."""
     affinity: Hashable = None
     """A worker that finishes a chain takes another with the same affinity, if there is one."""
 
 
-def dispatch(client: "Client", chains: Iterable[Chain], *, slots: int | None = None) -> None:
+def dispatch(client: "Client", chains: Iterable[CallChain], *, slots: int | None = None) -> None:
     """Run every chain to its end, in roughly the order given. Chains run on the calling thread.
 
     A worker has one call in flight for each of its threads, or `slots` at most. Workers may join and
@@ -107,7 +107,7 @@ def _run_within(call: Call) -> Any:
 class _Pending:
     """A chain and the call that it is waiting for."""
 
-    chain: Chain
+    chain: CallChain
     call: Call
     suspect: bool = False
     worker: str = ""
@@ -117,10 +117,10 @@ class _Pending:
 
 class _Dispatcher:
     def __init__(
-        self, client: "Client", chains: Iterable[Chain], slots: int | None, pool: futures.Executor
+        self, client: "Client", chains: Iterable[CallChain], slots: int | None, pool: futures.Executor
     ) -> None:
         self.client, self.slots, self.pool = client, slots, pool
-        self.waiting: dict[Hashable, deque[Chain]] = {}
+        self.waiting: dict[Hashable, deque[CallChain]] = {}
         for chain in chains:
             self.waiting.setdefault(chain.affinity, deque()).append(chain)
         self.displaced: deque[_Pending] = deque()
@@ -197,7 +197,7 @@ class _Dispatcher:
                 self._submit(pending, worker)
                 busy[worker] += 1
 
-    def _take(self, worker: str) -> Chain:
+    def _take(self, worker: str) -> CallChain:
         """More of what the worker has been doing, or else what nobody is doing, or else the longest queue."""
         key = self.affinities.get(worker)
         if key not in self.waiting:

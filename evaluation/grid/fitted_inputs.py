@@ -15,13 +15,13 @@ from ...core.errors import DamageError
 from ...fusion.pooling.registry import MEAN, make_pooling
 from ...store.feature_store import FeatureStore
 from ...store.format.dataset import CLINICAL
-from ..cache import Entry, Shelf, array_digest, code_version
+from ..cache import CacheEntry, Shelf, array_digest, code_version
 from ..plan.view_sources import ViewSource
 from ..units.bags import bag_cells
 from ..units.clinical import clinical_cells
 from ..units.members import bag_ids
 from ..units.stream import StoredBags
-from .messages import Job, ids_digest, views_key
+from .messages import FusionJob, ids_digest, views_key
 
 
 class PoolingError(Exception):
@@ -45,7 +45,7 @@ class FittedInput(NamedTuple):
 class FoldRows:
     """The dataset's rows behind a job's held-out and then training units. They are read when first needed."""
 
-    job: Job
+    job: FusionJob
     headings: tuple[str, ...]
     """Of the clinical columns that are wanted."""
 
@@ -105,7 +105,7 @@ class FoldRows:
         started = time.perf_counter()
         rows = self._pool(pooling, view)
         about = {"blocks": pooling.output_blocks(), "seconds": time.perf_counter() - started}
-        shelf.put(key, Entry(about, {"rows": rows if order is None else rows[order]}))
+        shelf.put(key, CacheEntry(about, {"rows": rows if order is None else rows[order]}))
         return FittedInput(rows, **about, estimator=pooling)
 
     def _pool(self, pooling: Any, view: ViewSource) -> Matrix:

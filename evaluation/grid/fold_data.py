@@ -11,7 +11,7 @@ from ...core.arrays import Matrix
 from ...core.shared import Memo
 from ..plan.cohort import ViewSource
 from .fitted_inputs import FittedInput, FoldRows
-from .messages import Job
+from .messages import FusionJob
 
 Value = TypeVar("Value")
 
@@ -60,7 +60,7 @@ class Frame:
             {v.name: self.inputs[v.name] for v in views if v.name in self.inputs},
         )
         train, test = (
-            _joined([rows[:, spans[view.name]] for view in views]) for rows in (self.train, self.test)
+            _join_columns([rows[:, spans[view.name]] for view in views]) for rows in (self.train, self.test)
         )
         return Frame(views, train, test, self.memo, inputs)
 
@@ -71,7 +71,7 @@ def read_only(matrix: Matrix) -> Matrix:
     return matrix
 
 
-def read_frame(job: Job, views: tuple[ViewSource, ...], *, cached: bool = True) -> Frame:
+def read_frame(job: FusionJob, views: tuple[ViewSource, ...], *, cached: bool = True) -> Frame:
     """These views on the job's fold. Unless `cached`, every pooling is fitted here, and so can be saved."""
     sample, source = job.sample, FoldRows(job, tuple(name for view in views for name in view.headings))
     fitted = {
@@ -101,5 +101,5 @@ def _spans(views: tuple[ViewSource, ...]) -> dict[str, slice]:
     return {view.name: slice(start, stop) for view, start, stop in zip(views, edges, edges[1:], strict=False)}
 
 
-def _joined(parts: list[Matrix]) -> Matrix:
+def _join_columns(parts: list[Matrix]) -> Matrix:
     return parts[0] if len(parts) == 1 else read_only(np.hstack(parts))

@@ -8,7 +8,7 @@ import numpy as np
 from ...core.arrays import Indices, Matrix
 from ...core.digests import digest, digest_of
 from ...core.foreign.naming import method_key
-from ..cache import Entry, array_digest, code_version
+from ..cache import CacheEntry, array_digest, code_version
 from ..outcome import NO_FUSION, OK, Candidate
 from ..plan.cohort import Cohort, ViewSource
 from ..plan.folds import Fold
@@ -34,7 +34,7 @@ class Sample(NamedTuple):
     """Stands for the way in which all the cohort's rows are joined into bags."""
 
 
-class Job(NamedTuple):
+class FusionJob(NamedTuple):
     """One fused set: a fold, views and a fusion."""
 
     sample: Sample
@@ -75,13 +75,13 @@ class Fit:
     lasting: bool = True
     """Whether trying again would end the same way. Crashes and time-outs might not."""
 
-    def entry(self) -> Entry:
+    def entry(self) -> CacheEntry:
         about = asdict(self)
         scores = about.pop("scores")
-        return Entry(about, {} if scores is None else {"scores": scores})
+        return CacheEntry(about, {} if scores is None else {"scores": scores})
 
     @classmethod
-    def of(cls, entry: Entry) -> Self:
+    def of(cls, entry: CacheEntry) -> Self:
         return cls(**entry.about, scores=entry.arrays.get("scores"))
 
 
@@ -123,12 +123,12 @@ def views_key(sample: Sample, views: tuple[ViewSource, ...]) -> str:
 
 def make_job(
     cohort: Cohort, sample: Sample, candidate: Candidate, seed: int, device: str | None = None
-) -> Job:
+) -> FusionJob:
     views = tuple(cohort.views[name] for name in candidate.views)
     # The clinical columns alone are not worth pooling every other view for.
     alone = views[0].tokens or (cohort.members and not any(view.hash for view in views))
     frame = views if alone else tuple(view for view in cohort.views.values() if not view.tokens)
     fusion = "concat" if candidate.fusion == NO_FUSION else candidate.fusion
-    job = Job(sample, frame, views, fusion, seed, "", candidate.pooling, device)
+    job = FusionJob(sample, frame, views, fusion, seed, "", candidate.pooling, device)
     key = digest_of([views_key(sample, views), method_key(fusion), seed, job.pooling_key, code_version()])
     return job._replace(key=key)

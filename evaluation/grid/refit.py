@@ -8,14 +8,14 @@ import numpy as np
 from ...core.arrays import Matrix
 from ...core.errors import InputError
 from ...core.foreign.naming import is_foreign
-from ..cache import Entry, as_array
+from ..cache import CacheEntry, as_array
 from ..novelty import Novelty
 from ..outcome import Candidate
 from ..persistence import check_trusted, dumps, foreign_types, loads
 from ..plan.cohort import Cohort
 from ..plan.folds import Fold
 from .fold_data import read_frame
-from .messages import Job, make_job, make_sample
+from .messages import FusionJob, make_job, make_sample
 from .worker import new_classifier, new_fusion, release, seed_foreign
 
 PLANE_SAMPLE = 2000
@@ -31,19 +31,19 @@ class Refit(NamedTuple):
     """A few rows as the fusion takes them."""
 
 
-def refit_job(cohort: Cohort, candidate: Candidate, seed: int, device: str | None = None) -> Job:
+def refit_job(cohort: Cohort, candidate: Candidate, seed: int, device: str | None = None) -> FusionJob:
     """Trains on every labelled row of the compared dataset. A test dataset's rows are only drawn."""
     everything = Fold(cohort.own, np.flatnonzero(cohort.rows["outside"]))
     return make_job(cohort, make_sample(cohort, everything), candidate, seed, device)
 
 
-def refit(job: Job, text: str, trust: Collection[str] = ()) -> Refit:
+def refit(job: FusionJob, text: str, trust: Collection[str] = ()) -> Refit:
     """Fit a candidate that a results folder names. It may import only the modules in `trust`."""
     check_trusted(job.fusion, text, trust)
-    return _fitted(job, text)
+    return _fit_on_all(job, text)
 
 
-def _fitted(job: Job, text: str) -> Refit:
+def _fit_on_all(job: FusionJob, text: str) -> Refit:
     release()
     frame, count = read_frame(job, job.views, cached=False), len(job.sample.train)
     blocks = tuple(width for view in frame.views for width in view.blocks)
@@ -70,13 +70,13 @@ def _plane(parts: list[Matrix], seed: int) -> Matrix:
     return np.c_[plane, np.zeros((len(plane), 2 - plane.shape[1]), plane.dtype)]
 
 
-def refit_entry(job: Job, text: str) -> Entry:
+def refit_entry(job: FusionJob, text: str) -> CacheEntry:
     """The refit as a worker sends it and the cache keeps it."""
-    fitted = _fitted(job, text)
+    fitted = _fit_on_all(job, text)
     saved = dumps(fitted.estimators)
     if is_foreign(job.fusion) or is_foreign(text):
         _check_saved(saved, fitted, text, job.seed)
-    return Entry({}, {"estimators": as_array(saved), "plane": fitted.plane})
+    return CacheEntry({}, {"estimators": as_array(saved), "plane": fitted.plane})
 
 
 def _check_saved(saved: bytes, fitted: Refit, text: str, seed: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Indices
 from ...core.errors import InputError, some
-from ...store.format.dataset import LAST
+from ...store.format.dataset import LAST, failed_rows
 from ..outcome import NO_FUSION, OK, Candidate, Outcome, Portion, Result, Round
 from ..plan.candidates import without_each_view
 from ..plan.cautions import cautions, copies_found
@@ -35,7 +35,7 @@ def evaluate(
     )
     grid.run("Comparing")
     selection = asked_selection()
-    ranked = _ranked(cohort, selection)
+    ranked = _rank(cohort, selection)
     winner = ranked[0]
     fused = next(
         (r.candidate for r in ranked if len(r.candidate.views) > 1 and not r.candidate.pictures_only), None
@@ -49,7 +49,7 @@ def evaluate(
     )
     asked_portions = [(folds, grid.ask([winner.candidate], folds)) for folds in _smaller(grid, design)]
     grid.run("Checking the winner")
-    test, leak, without_view = (_renumbered(answer(), used) if callable(answer) else None for answer in asked)
+    test, leak, without_view = (_renumber(answer(), used) if callable(answer) else None for answer in asked)
     if test and test.results[0].status != OK:
         raise InputError(
             f"The winner, {winner.candidate.label}, could not be scored on the test rows: "
@@ -58,9 +58,9 @@ def evaluate(
     warnings = [*cautions(cohort, used), *notes]
     if leak and leak.results[0].status != OK:
         warnings.append(f"The winner could not be scored with groups ignored: {leak.results[0].status}")
-    learning = [_portion(cohort, folds, _renumbered(answer(), used)) for folds, answer in asked_portions]
+    learning = [_portion(cohort, folds, _renumber(answer(), used)) for folds, answer in asked_portions]
     if grid.settings.learning_curve:
-        whole = _renumbered(replace(selection, results=[winner]), used)
+        whole = _renumber(replace(selection, results=[winner]), used)
         learning.append(_portion(cohort, design.selection, whole))
     warnings += [
         f"The learning curve has no point at {portion.groups:.0f} groups, where the fit failed: {status}"
@@ -81,10 +81,10 @@ def evaluate(
         version=dataset.version,
         rows=rows.assign(images=rows.get("images", 1))[ROW_COLUMNS],
         classes=cohort.classes,
-        selection=_renumbered(selection, used),
+        selection=_renumber(selection, used),
         winner=winner,
         test=test,
-        controls=_renumbered(controls(), used),
+        controls=_renumber(controls(), used),
         leak=leak,
         without_view=without_view,
         embedding=arrays["plane"][used] if arrays else None,
@@ -101,11 +101,11 @@ def evaluate(
         failed_files={
             path: error
             for each in cohort.datasets
-            for path, error in each.rows[each.rows["error"] != ""][["path", "error"]].to_numpy()
+            for path, error in failed_rows(each.rows)[["path", "error"]].to_numpy()
         },
         unit=cohort.unit,
         hints=unit_hints(cohort),
-        settings=_resolved(grid, design, candidates),
+        settings=_resolved_settings(grid, design, candidates),
         learning=[portion for portion in learning if portion.scored.results[0].status == OK],
     )
     return outcome, arrays["estimators"].tobytes() if arrays else b""
@@ -122,7 +122,7 @@ def _portion(cohort: Cohort, folds: list[Fold], scored: Round) -> Portion:
     return Portion(groups, fmean(len(fold.train) for fold in folds), scored)
 
 
-def _ranked(cohort: Cohort, selection: Round) -> list[Result]:
+def _rank(cohort: Cohort, selection: Round) -> list[Result]:
     """The finished candidates, best first, and in the order of the plan where they tie."""
     finished = [result for result in selection.results if result.status == OK]
     if not finished:
@@ -136,24 +136,25 @@ def _ranked(cohort: Cohort, selection: Round) -> list[Result]:
     )
 
 
-def _renumbered(scored: Round, used: Indices) -> Round:
+def _renumber(scored: Round, used: Indices) -> Round:
     """From the cohort's row numbers to those among the rows that took part."""
     return replace(scored, row=np.searchsorted(used, scored.row))
 
 
 def _view_facts(cohort: Cohort, name: str) -> dict[str, Any]:
-    view = cohort.views[name]
+    view, identity = cohort.views[name], cohort.identity(name)
     layers = "clinical columns" if view.headings else "all stages" if len(view.blocks) > 1 else "one block"
     return {
         "hash": view.hash,
         "columns": sum(view.blocks),
         "layers": "tokens" if view.tokens else "last layer" if name.endswith(LAST) else layers,
         "augmented_copies": len(view.augmented),
-        "identity": {key: value for key, value in cohort.identity(name).items() if key != "pretrained_on"},
+        "random_weights": identity.random_weights,
+        "identity": {key: value for key, value in identity.record.items() if key != "pretrained_on"},
     }
 
 
-def _resolved(grid: Grid, design: Design, candidates: list[Candidate]) -> dict[str, Any]:
+def _resolved_settings(grid: Grid, design: Design, candidates: list[Candidate]) -> dict[str, Any]:
     references = grid.cohort.references
     return grid.settings.model_dump(mode="json", exclude=NOT_RECORDED) | {
         "name": grid.cohort.datasets[0].name,

@@ -15,15 +15,15 @@ from ...core.digests import digest_of
 from ...core.errors import DamageError, InputError
 from ...core.progress import Advance, progress
 from ...core.settings.comparison import ComparisonOptions
-from ...core.workers.dispatch import Call, Chain, LostError, Steps, dispatch
-from ..cache import FITTING_CODE, LIMITS, Entry, Shelf, array_digest, code_version, source_version
+from ...core.workers.dispatch import Call, CallChain, LostError, Steps, dispatch
+from ..cache import FITTING_CODE, LIMITS, CacheEntry, Shelf, array_digest, code_version, source_version
 from ..outcome import NO_FUSION, OK, Candidate, Result, Round
 from ..plan.cohort import Cohort
 from ..plan.folds import Fold
 from . import worker
 from .controls import control_inputs, score_control
 from .memory import worker_bytes
-from .messages import Fit, Job, make_job, make_sample
+from .messages import Fit, FusionJob, make_job, make_sample
 from .refit import refit_entry, refit_job
 from .warm_start import WORKER_MODULES
 
@@ -37,7 +37,7 @@ QUICK_SECONDS = 5
 class _Wanted:
     """The classifiers that a fused set has yet to be given to."""
 
-    job: Job
+    job: FusionJob
     lost: dict[Candidate, Fit]
     """The candidates that have hung or crashed on any fold of the same round."""
     candidates: dict[str, Candidate] = field(default_factory=dict)
@@ -57,7 +57,7 @@ class Grid:
         self.repeatable = True
         """False once something failed that might not fail again."""
         self._wanted: dict[str, _Wanted] = {}
-        self._singles: list[Chain] = []
+        self._singles: list[CallChain] = []
         self._longest: dict[str, float] = {}
         """The most seconds that each classifier has taken, its fusion included."""
         self._quick_fusions: set[str] = set()
@@ -92,14 +92,16 @@ class Grid:
             key = digest_of([name, *map(array_digest, arrays), seed, code_version()])
             keys[Candidate((name,), NO_FUSION, "control")] = [key]
             if not self._known(key):
-                self._singles.append(Chain(steps(key, Call(score_control, (facts, truth, folds, seed))), key))
+                self._singles.append(
+                    CallChain(steps(key, Call(score_control, (facts, truth, folds, seed))), key)
+                )
         return lambda: self._round(folds, keys)
 
-    def ask_refit(self, candidate: Candidate) -> Callable[[], Entry | str]:
+    def ask_refit(self, candidate: Candidate) -> Callable[[], CacheEntry | str]:
         """The answer is as `refit_entry` gives it, or else the reason why there is none."""
         job = refit_job(self.cohort, candidate, self.settings.seed, self.settings.device)
         shelf, key = Shelf(self.cohort.store.cache_folder, "models"), job.key_for(candidate.classifier)
-        answer: Entry | str = shelf.get(key) or ""
+        answer: CacheEntry | str = shelf.get(key) or ""
 
         def steps() -> Steps:
             nonlocal answer
@@ -115,7 +117,7 @@ class Grid:
             self._advance(1)
 
         if not answer:
-            self._singles.append(Chain(steps(), key))
+            self._singles.append(CallChain(steps(), key))
         return lambda: answer
 
     def run(self, description: str) -> None:
@@ -123,7 +125,7 @@ class Grid:
         self._wanted, self._singles = {}, []
         chains = [
             *singles,
-            *(Chain(self._steps(each), (each.job.sample.key, each.job.pooling)) for each in wanted),
+            *(CallChain(self._steps(each), (each.job.sample.key, each.job.pooling)) for each in wanted),
         ]
         if chains:
             client = self._client
@@ -201,7 +203,7 @@ class Grid:
                     wanted.lost[candidate] = fit
                 self._keep(key, fit)
 
-    def _fuse(self, job: Job, setup: Call) -> Generator[Call, Any, Fit]:
+    def _fuse(self, job: FusionJob, setup: Call) -> Generator[Call, Any, Fit]:
         try:
             fused: Fit = yield Call(worker.fuse, (job,), self.settings.timeout, setup)
         except LostError as error:
@@ -251,7 +253,7 @@ def _result(candidate: Candidate, fits: list[Fit]) -> Result:
     )
 
 
-def _prepare(job: Job, classifiers: list[str]) -> None:
+def _prepare(job: FusionJob, classifiers: list[str]) -> None:
     from distributed import get_worker
 
     worker.prepare(job, classifiers, get_worker().state.nthreads)

@@ -21,12 +21,12 @@ from ...core.shared import Memo
 from ...fusion.pooling.registry import make_pooling
 from ...fusion.registry import make_fusion
 from ...store.feature_store import FeatureStore
-from ..cache import Entry, Shelf
+from ..cache import CacheEntry, Shelf
 from ..outcome import OK
 from ..plan.cohort import ViewSource
 from .fitted_inputs import PoolingError
 from .fold_data import Frame, Recent, read_frame, read_only
-from .messages import Fit, Job, views_key
+from .messages import Fit, FusionJob, views_key
 
 WORTH_KEEPING = 25e6
 """A fused set goes to disk if it was made at fewer bytes a second than this."""
@@ -48,7 +48,7 @@ _frames: Recent[Frame] = Recent()
 _fused: Recent[Fused] = Recent()
 
 
-def prepare(job: Job, classifiers: Sequence[str], threads: int) -> None:
+def prepare(job: FusionJob, classifiers: Sequence[str], threads: int) -> None:
     """Import what a job needs, and make room for as many jobs as the worker runs at once."""
     _frames.size = _fused.size = threads
     for text in (job.fusion, *classifiers):
@@ -73,23 +73,23 @@ def release() -> None:
     _frames.clear()
 
 
-def fuse(job: Job) -> Fit:
+def fuse(job: FusionJob) -> Fit:
     return _fused_set(job).fit
 
 
-def classify(job: Job, texts: Sequence[str]) -> list[Fit]:
+def classify(job: FusionJob, texts: Sequence[str]) -> list[Fit]:
     return [_fit_and_score(job, text) for text in texts]
 
 
-def _fit_and_score(job: Job, text: str) -> Fit:
+def _fit_and_score(job: FusionJob, text: str) -> Fit:
     fused = _fused_set(job)
     if fused.fit.status != OK:
         return fused.fit
     train, test = fused.arrays["train"], fused.arrays["test"]
     try:
         classifier = new_classifier(job, text)
-        _, fitting = _timed(fused.memo, lambda: classifier.fit(train, *job.targets))
-        scores, predicting = _timed(fused.memo, lambda: classifier.class_scores(test))
+        _, fitting = _run_timed(fused.memo, lambda: classifier.fit(train, *job.targets))
+        scores, predicting = _run_timed(fused.memo, lambda: classifier.class_scores(test))
         if not np.isfinite(scores).all():
             raise ValueError(f"{text} gave scores that are not finite.")
     except Exception as error:  # noqa: BLE001 - whatever a method raises becomes its row's reason
@@ -111,13 +111,13 @@ def failure(error: Exception) -> Fit:
     return Fit(" ".join(reason.split())[:400], lasting=isinstance(error, ValueError))
 
 
-def new_fusion(job: Job, views: Sequence[ViewSource]) -> Any:
+def new_fusion(job: FusionJob, views: Sequence[ViewSource]) -> Any:
     fusion = make_fusion(job.fusion, widths=[view.blocks for view in views], seed=job.seed)
     seed_foreign(job.fusion, job.seed)
     return fusion
 
 
-def new_classifier(job: Job, text: str) -> Any:
+def new_classifier(job: FusionJob, text: str) -> Any:
     classifier = make_classifier(text, seed=job.seed)
     if job.views[0].tokens and "token_width" not in parse_method(text).options:
         classifier.set_params(token_width=job.views[0].blocks[0])
@@ -134,17 +134,17 @@ def seed_foreign(text: str, seed: int) -> None:
             torch.manual_seed(seed)
 
 
-def _frame(job: Job) -> Frame:
+def _frame(job: FusionJob) -> Frame:
     names = " ".join(view.name for view in job.frame)
     key = f"{views_key(job.sample, job.frame)} {names} {job.pooling_key}"
     return _frames.get(key, lambda: read_frame(job, job.frame)).only(job.views)
 
 
-def _fused_set(job: Job) -> Fused:
+def _fused_set(job: FusionJob) -> Fused:
     return _fused.get(job.key, lambda: _kept_or_fitted(job))
 
 
-def _kept_or_fitted(job: Job) -> Fused:
+def _kept_or_fitted(job: FusionJob) -> Fused:
     shelf = Shelf(FeatureStore(job.sample.store).cache_folder, "fused")
     if kept := shelf.get(job.key):
         arrays = {name: read_only(array) for name, array in kept.arrays.items()}
@@ -156,8 +156,8 @@ def _kept_or_fitted(job: Job) -> Fused:
     memo = frame.memo
     try:
         fusion = new_fusion(job, frame.views)
-        train, fitting = _timed(memo, lambda: fusion.fit_transform(frame.train, *job.targets))
-        test, predicting = _timed(memo, lambda: fusion.transform(frame.test))
+        train, fitting = _run_timed(memo, lambda: fusion.fit_transform(frame.train, *job.targets))
+        test, predicting = _run_timed(memo, lambda: fusion.transform(frame.test))
     except Exception as error:  # noqa: BLE001 - as in `_fit_and_score`
         return Fused(failure(error), {})
     seconds = fitting + sum(each.seconds for each in frame.inputs.values())
@@ -166,12 +166,12 @@ def _kept_or_fitted(job: Job) -> Fused:
     )
     arrays = {"train": read_only(train), "test": read_only(test)}
     if fitting > LEAST_SECONDS + (train.nbytes + test.nbytes) / WORTH_KEEPING:
-        shelf.put(job.key, Entry(fit.entry().about, arrays))
+        shelf.put(job.key, CacheEntry(fit.entry().about, arrays))
         shelf.trim()
     return Fused(fit, arrays, memo)
 
 
-def _timed(memo: Memo, work: Callable[[], Value]) -> tuple[Value, float]:
+def _run_timed(memo: Memo, work: Callable[[], Value]) -> tuple[Value, float]:
     """The seconds include shared work that an earlier method paid for, so that their order does not count."""
     started = time.perf_counter() + memo.seconds_saved
     with memo.active():

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ...classifiers.registry import DEFAULT_CLASSIFIERS
 from ...core.errors import InputError, some
-from ...core.foreign.naming import pinned
+from ...core.foreign.naming import pin_source
 from ...core.registry import parse_method
 from ...fusion.pooling.registry import MEAN, POOLINGS, SCORES
 from ...fusion.registry import DEFAULT_FUSIONS
@@ -79,4 +79,4 @@ def without_each_view(fused: Candidate, views: Mapping[str, ViewSource]) -> list
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(map(pinned, names)))
+    return list(dict.fromkeys(map(pin_source, names)))

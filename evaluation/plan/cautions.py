@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...core.arrays import Indices
 from ...core.errors import counted, some
-from ...store.format.dataset import copy_pairs
+from ...store.format.dataset import copy_pairs, readable_rows
 from ...store.patients.codes import marker_columns
 from ..outcome import Copy
 from .cohort import Cohort
@@ -28,7 +28,7 @@ def copies_found(cohort: Cohort) -> list[tuple[Copy, Copy]] | None:
     """Confirmed copies and identical files, or None where a dataset was not searched."""
     if not all(dataset.rows["searched"].any() for dataset in cohort.datasets):
         return None
-    readable = [dataset.rows[dataset.rows["error"] == ""] for dataset in cohort.datasets]
+    readable = [readable_rows(dataset.rows) for dataset in cohort.datasets]
     return [
         (Copy(*a), Copy(*b))
         for rows in readable
@@ -48,14 +48,12 @@ def _about_views(cohort: Cohort, used: Indices) -> Iterator[str]:
         if dataset.about.get("synthetic"):
             yield f"The images of {dataset.name} are synthetic. The scores say nothing about real ones."
     identities = {name: cohort.identity(name) for name in cohort.views}
-    if random := [
-        name for name, found in identities.items() if str(found.get("weights")).startswith("random")
-    ]:
+    if random := [name for name, found in identities.items() if found.random_weights]:
         yield (
             f"{some(random, 10)} ran with random weights. Do not quote these scores as a pretrained model's."
         )
     for name, identity in identities.items():
-        known = identity.get("pretrained_on")
+        known = identity.pretrained_on
         if seen := known and int(cohort.rows["id"].iloc[used].str[:8].isin(known).sum()):
             yield (
                 f"The encoder of {name} was pretrained, without labels, on {seen:,} of the {len(used):,} "

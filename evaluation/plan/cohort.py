@@ -12,7 +12,8 @@ import pandas as pd
 from ...core.arrays import Indices
 from ...core.errors import InputError, counted, some, unknown_name
 from ...store.feature_store import FeatureStore
-from ...store.format.dataset import CLINICAL, MARKER, Dataset
+from ...store.format.dataset import CLINICAL, MARKER, Dataset, is_readable
+from ...store.format.identity import ViewIdentity
 from ...store.patients.groups import merged_groups
 from ...store.patients.marking import Marked
 from ...store.patients.stored import check_stored, describe, without_patient
@@ -68,10 +69,10 @@ class Cohort:
     def references(self) -> tuple[str, ...]:
         return tuple(f"{dataset.name}@{dataset.version}" for dataset in self.datasets)
 
-    def identity(self, view: str) -> dict[str, Any]:
+    def identity(self, view: str) -> ViewIdentity:
         source = self.views[view]
         if source.headings:
-            return {"kind": CLINICAL_VIEW, "columns": list(source.headings)}
+            return ViewIdentity(kind=CLINICAL_VIEW, columns=list(source.headings), blocks=list(source.blocks))
         return self.store.view(source.hash).identity
 
 
@@ -95,7 +96,7 @@ def gather(
     notes = [remark for marked in checked for remark in marked.remarks]
     parts, start = [], 0
     for dataset, marked in zip(datasets, checked, strict=True):
-        parts.append(_labelled(dataset, marked, start, notes).assign(outside=bool(parts)))
+        parts.append(_labelled_rows(dataset, marked, start, notes).assign(outside=bool(parts)))
         start += len(dataset.rows)
     rows = pd.concat(parts, ignore_index=True)
     rows = rows.fillna({name: "" for name in rows if name.startswith((MARKER, CLINICAL))}).assign(
@@ -148,7 +149,7 @@ def merged_labels(labels: Sequence[str], rules: Sequence[str], strict: bool = Tr
     return dict(zip(labels, tidy_labels(merged.get(label, label) for label in labels), strict=True))
 
 
-def _labelled(dataset: Dataset, marked: Marked, start: int, notes: list[str]) -> pd.DataFrame:
+def _labelled_rows(dataset: Dataset, marked: Marked, start: int, notes: list[str]) -> pd.DataFrame:
     """The rows that can be compared, with their merged groups. They keep their places in `marked.rows`."""
     name, rows = dataset.name, marked.rows
     blank = without_patient(marked) & (rows["held_out"] == "") & (rows["label"] != "")
@@ -156,7 +157,7 @@ def _labelled(dataset: Dataset, marked: Marked, start: int, notes: list[str]) ->
         given_group=rows["group"],
         group=merged_groups(rows),
         held_out=rows["held_out"].mask(blank, NO_PATIENT),
-        position=start + np.flatnonzero(dataset.rows["error"] == ""),
+        position=start + np.flatnonzero(is_readable(dataset.rows)),
     )
     held, unlabelled = rows["held_out"] != "", rows["label"] == ""
     for reason, count in rows["held_out"][held].value_counts().items():

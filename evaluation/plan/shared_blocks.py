@@ -11,7 +11,6 @@ from ...core.errors import InputError, some
 from ...store.exchange.column_names import column_places
 from ...store.feature_store import FeatureStore
 from ...store.format.dataset import LAST, Dataset
-from ...store.format.identity import ViewIdentity
 
 
 class Match(NamedTuple):
@@ -32,8 +31,8 @@ def match_views(
     offered = hashes.values() if len(datasets) == 1 else [entry["hash"] for entry in test.views.values()]
     found = {name: _match(store, hash, list(offered)) for name, hash in hashes.items()}
     for name, hash in hashes.items():
-        if not found[name] and store.view(hash).identity.get("kind") == "imported":
-            found[name] = _renamed(store, first, test, name.removesuffix(LAST), notes)
+        if not found[name] and store.view(hash).identity.imported:
+            found[name] = _match_renamed(store, first, test, name.removesuffix(LAST), notes)
     matches = {name: match for name, match in found.items() if match}
     if lacking := [name for name in hashes if name not in matches]:
         raise InputError(
@@ -77,12 +76,12 @@ def read_matched(
 def _match(store: FeatureStore, hash: str, offered: list[str]) -> Match | None:
     if hash in offered:
         return Match(hash, store.view(hash).blocks)
-    plain = {h: ViewIdentity.of(store.view(h).identity).without_summaries() for h in (hash, *offered)}
+    plain = {h: store.view(h).identity.without_summaries() for h in (hash, *offered)}
     same = [other for other in offered if plain[other].hash == plain[hash].hash]
     return Match(same[0], tuple(plain[hash].blocks)) if same else None
 
 
-def _renamed(store: FeatureStore, first: Dataset, test: Dataset, name: str, notes: list[str]) -> Match:
+def _match_renamed(store: FeatureStore, first: Dataset, test: Dataset, name: str, notes: list[str]) -> Match:
     """An imported view is named after its file, so the test dataset's may have another name.
 
     The two are paired only where each is the only one that fits the other.
@@ -94,7 +93,7 @@ def _renamed(store: FeatureStore, first: Dataset, test: Dataset, name: str, note
             key: other.get("columns")
             for key, other in among.views.items()
             if other["hash"] not in taken
-            and store.view(other["hash"]).identity.get("kind") == "imported"
+            and store.view(other["hash"]).identity.imported
             and store.view(other["hash"]).blocks == store.view(entry["hash"]).blocks
         }
         wanted = entry.get("columns")

@@ -102,7 +102,7 @@ def _stored_sources(
         for part, hashes in zip(parts, [(view.hash, *augmented), (test_hash,)], strict=False):
             read = [_numbers_digest(store.view(hash), part["id"], sum(blocks)) for hash in hashes]
             digests.append(digest_of([*read, order] if digests and order else read))
-        tokens = view.identity.get("pool") == "tokens"
+        tokens = view.identity.pool == "tokens"
         sources[name] = ViewSource(
             name, view.hash, augmented, blocks, tokens, tuple(digests), test_hash, order
         )

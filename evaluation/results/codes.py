@@ -24,10 +24,10 @@ class Codes:
         groups = pd.factorize(rows["group"])[0]
         known = pd.DataFrame(
             {
-                "code": _numbered(outcome.unit, len(rows)),
+                "code": _numbered_names(outcome.unit, len(rows)),
                 "path": rows["path"],
                 "box": rows["box"],
-                "group_code": np.array(_numbered("group", groups.max() + 1))[groups],
+                "group_code": np.array(_numbered_names("group", groups.max() + 1))[groups],
                 "group": rows["group"],
             }
         )
@@ -35,7 +35,7 @@ class Codes:
         others = sorted(set(named) - set(rows["path"].tolist()))
         if not others:
             return known
-        files = pd.DataFrame({"code": _numbered("file", len(others)), "path": others})
+        files = pd.DataFrame({"code": _numbered_names("file", len(others)), "path": others})
         return pd.concat([known, files], ignore_index=True).fillna("")
 
     @property
@@ -90,7 +90,7 @@ class Codes:
         return dict(reversed(pairs))
 
 
-def _numbered(noun: str, count: int) -> list[str]:
+def _numbered_names(noun: str, count: int) -> list[str]:
     return [f"{noun}-{number:0{len(str(count))}}" for number in range(1, count + 1)]
 
 

@@ -7,7 +7,7 @@ from ...core.arrays import Matrix
 from ..outcome import Copy, Outcome
 from ..stats import metrics
 from ..stats.calibration import dealt_parts
-from ..stats.decisions import Decisions, Rule, cross_fitted
+from ..stats.decisions import DecisionRule, Decisions, cross_fitted
 from ..stats.intervals import rates_by_class
 from ..stats.scored import Scored
 
@@ -44,9 +44,9 @@ def scored_sizes(scored: Scored) -> pd.DataFrame:
     return class_sizes(scored.outcome.rows.iloc[np.unique(scored.held.row)], scored.outcome.classes)
 
 
-def winners_rule(selection: Scored) -> Rule:
+def winners_rule(selection: Scored) -> DecisionRule:
     """The calibration and the threshold that the saved model gets."""
-    return Rule.fit(selection.scores[selection.winner], selection.truth, selection.question)
+    return DecisionRule.fit(selection.scores[selection.winner], selection.truth, selection.question)
 
 
 def decisions(selection: Scored, final: Scored) -> Decisions:

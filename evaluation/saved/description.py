@@ -15,7 +15,7 @@ from ..outcome import Candidate
 from ..plan.cohort import Cohort
 from ..stats.calibration import Calibration
 from ..stats.clinical_question import ClinicalQuestion
-from ..stats.decisions import Rule
+from ..stats.decisions import DecisionRule
 from ..stats.operating_point import OperatingPoint
 from ..units.bags import grades_of
 from .memory import Reading, TrainedOn, file_codes, number_codes
@@ -44,7 +44,7 @@ def describe(
 ) -> Description:
     """`scores` are the candidate's held-out ones, and `settings` are the comparison's."""
     question = ClinicalQuestion.of(settings, cohort.classes)
-    calibration, point = Rule.fit(scores, truth, question)
+    calibration, point = DecisionRule.fit(scores, truth, question)
     dataset, views = cohort.datasets[0], _views(cohort, candidate)
     record = Record.of(dataset.about)
     reading = Reading(

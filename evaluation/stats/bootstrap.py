@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from ...core.arrays import Indices, Labels, Matrix, Vector
 from .draws import draw_groups
-from .intervals import FOLD_OVERLAP, Estimate, share_interval, widened
+from .intervals import FOLD_OVERLAP, Estimate, share_interval, widen_variance
 
 DRAWS = 2000
 
@@ -39,7 +39,7 @@ class Bootstrap:
 
     def interval(self, value: float, variance: float) -> Estimate:
         """The 95 % interval of a score that has `variance` over the draws."""
-        variance = float(widened(variance * self.overlap, self.freedom)) + self.unseen_variance
+        variance = float(widen_variance(variance * self.overlap, self.freedom)) + self.unseen_variance
         low, high = share_interval(value, variance, self.groups, self.rarest, self.classes)
         return Estimate(value, float(low), float(high))
 

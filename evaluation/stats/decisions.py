@@ -17,7 +17,7 @@ class Decisions(NamedTuple):
     """Whether each row is called positive. None is, where no class counts as positive."""
 
 
-class Rule(NamedTuple):
+class DecisionRule(NamedTuple):
     """What is learnt from a model's held-out (rows, classes) scores."""
 
     calibration: Calibration
@@ -39,5 +39,7 @@ def cross_fitted(scores: Matrix, truth: Indices, parts: Indices, question: Clini
     """Each part of the rows is decided by a rule fitted on the other parts."""
     chances, called = np.empty(scores.shape), np.empty(len(scores), bool)
     for held in (parts == number for number in np.unique(parts)):
-        chances[held], called[held] = Rule.fit(scores[~held], truth[~held], question).decide(scores[held])
+        chances[held], called[held] = DecisionRule.fit(scores[~held], truth[~held], question).decide(
+            scores[held]
+        )
     return Decisions(chances, called)

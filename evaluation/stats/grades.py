@@ -4,7 +4,7 @@ import numpy as np
 
 from ...core.arrays import Indices
 from . import metrics
-from .intervals import LARGEST_VARIANCE, Estimate, group_sums, share_interval, widened
+from .intervals import LARGEST_VARIANCE, Estimate, group_sums, share_interval, widen_variance
 
 
 def weighted_kappa(
@@ -29,7 +29,7 @@ def weighted_kappa(
     variance = LARGEST_VARIANCE
     if len(sizes) > 1:
         between = np.square(sums).sum() * even_groups / (even_groups - 1)
-        variance = widened(overlap * between / 4, max(even_groups - 1, 1))
+        variance = widen_variance(overlap * between / 4, max(even_groups - 1, 1))
     kappa = float(1 - seen / by_chance)
     low, high = share_interval((kappa + 1) / 2, variance, even_groups, even_groups)
     return Estimate(kappa, float(2 * low - 1), float(2 * high - 1))

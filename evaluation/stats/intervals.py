@@ -29,7 +29,7 @@ class Estimate(NamedTuple):
         return dict(zip((name, f"{name}_ci_low", f"{name}_ci_high"), self, strict=True))
 
 
-def widened(variance: ArrayLike, freedom: ArrayLike) -> Vector:
+def widen_variance(variance: ArrayLike, freedom: ArrayLike) -> Vector:
     """A variance that was itself estimated from few groups, enlarged as Student's t demands."""
     return np.multiply(variance, (stdtrit(freedom, ALPHA / 2) / ndtri(ALPHA / 2)) ** 2)
 
@@ -77,7 +77,9 @@ def rates(hits: Matrix, counted: Matrix, groups: Indices, overlap: float = 1) ->
     value = ratio(parts.sum(axis=0), total)
     even_groups = ratio(total**2, np.square(wholes).sum(axis=0))
     between = ratio(np.square(parts - value * wholes).sum(axis=0), total**2 * (1 - 1 / even_groups))
-    variance = np.nan_to_num(widened(overlap * between, np.fmax(even_groups - 1, 1)), nan=LARGEST_VARIANCE)
+    variance = np.nan_to_num(
+        widen_variance(overlap * between, np.fmax(even_groups - 1, 1)), nan=LARGEST_VARIANCE
+    )
     ends = share_interval(value, variance, even_groups, even_groups)
     return [Estimate(*line) for line in np.c_[value, *ends].tolist()]
 

@@ -47,7 +47,7 @@ class OperatingPoint:
 
     def positive_score(self, chances: Matrix) -> Vector:
         """The probability of a positive class, were half of all rows positive."""
-        return self._weighted(chances, 0.5)[:, list(self.positive)].sum(axis=1)
+        return self._reweight(chances, 0.5)[:, list(self.positive)].sum(axis=1)
 
     def calls(self, chances: Matrix) -> Vector:
         """Whether each row is called positive."""
@@ -58,7 +58,7 @@ class OperatingPoint:
 
     def probabilities(self, chances: Matrix) -> Matrix:
         """`chances` for a population with the given prevalence, and unchanged if none was given."""
-        return chances if self.prevalence is None else self._weighted(chances, self.prevalence)
+        return chances if self.prevalence is None else self._reweight(chances, self.prevalence)
 
     def assumption(self, classes: Sequence[str]) -> str:
         """What `probabilities` assumes, as a sentence."""
@@ -68,7 +68,7 @@ class OperatingPoint:
         names = some((classes[code] for code in self.positive), 10)
         return f"The probabilities assume that {100 * self.prevalence:g} % are positive ({names}){mix}."
 
-    def _weighted(self, chances: Matrix, prevalence: float) -> Matrix:
+    def _reweight(self, chances: Matrix, prevalence: float) -> Matrix:
         inside = np.isin(np.arange(len(self.shares)), self.positive)
         weighted = chances * np.multiply(self.shares, np.where(inside, prevalence, 1 - prevalence))
         return weighted / weighted.sum(axis=1, keepdims=True)

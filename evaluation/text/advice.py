@@ -3,7 +3,7 @@
 from math import ceil
 
 from ...core.errors import counted
-from .wording import Summary, gain_with_interval, group_noun, listed, points
+from .wording import Summary, gain_with_interval, group_noun, join_words, points
 
 AVERAGED_OVER = {
     "fusion": "the classifiers",
@@ -27,13 +27,15 @@ def method_advice(summary: Summary) -> dict[str, str]:
         if not behind:
             advice[kind] = f"{text}, but none is clearly behind it, so any will do."
             continue
-        text += f", and {listed(tied)} cannot be told from it. Use any of these." if tied else ". Use that."
+        text += (
+            f", and {join_words(tied)} cannot be told from it. Use any of these." if tied else ". Use that."
+        )
         if (own := summary["best"][kind]) in behind:
             behind.remove(own)
             text += f" Keep {own} only as {summary['best']['candidate']}."
         if behind:
             subject = "it is" if len(behind) == 1 else "they are"
-            text += f" Drop {listed(behind)}: on average {subject} clearly behind"
+            text += f" Drop {join_words(behind)}: on average {subject} clearly behind"
             rivals = [line for line in lines if line["name"] in behind and line["best_is_tied"]]
             rival = max(rivals, key=lambda line: line["best_score"], default=None)
             text += f", though one pairing, such as {rival['best_candidate']}, can do well." if rival else "."

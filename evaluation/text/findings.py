@@ -7,7 +7,7 @@ from ...core.errors import counted, some
 from ..outcome import NO_FUSION
 from .advice import learning_advice, method_advice, quicker_advice
 from .kept_together import class_groups, kept_together
-from .wording import UNKNOWN_SITE, Summary, gain_with_interval, listed, percent, with_interval
+from .wording import UNKNOWN_SITE, Summary, gain_with_interval, join_words, percent, with_interval
 
 
 def findings(summary: Summary) -> dict[str, str]:
@@ -113,11 +113,12 @@ def call_sentence(point: Mapping[str, Any], unit: str, rows: str) -> str:
     if wanted := point["target_sensitivity"]:
         rule = f"at a threshold chosen on other {unit}s for a sensitivity of {100 * wanted:g} %"
     share = f"{100 * point['prevalence']:.3g} %"
+    wanted = join_words(point["positive"], "or")
     assumed = f"If {share} of the population is positive"
     if not point["prevalence_given"]:
         assumed = f"Where {share} are positive, as here"
     return (
-        f"For finding {listed(point['positive'], 'or')}, {rule}, the sensitivity on the {rows} {unit}s is "
+        f"For finding {wanted}, {rule}, the sensitivity on the {rows} {unit}s is "
         f"{with_interval(point, 'sensitivity')} and the specificity {with_interval(point, 'specificity')}. "
         f"{assumed}, the PPV is {with_interval(point, 'ppv')} and the NPV is {with_interval(point, 'npv')}."
     )

@@ -1,6 +1,6 @@
 """Which rows the folds kept together and why. It claims only what was given or checked."""
 
-from .wording import Summary, listed
+from .wording import Summary, join_words
 
 CLASSES_NAMED = 12
 
@@ -15,7 +15,9 @@ def kept_together(summary: Summary) -> str:
         sentences = [f"The {', '.join(kept)}, and {_copies(summary)}, never lay on {split}."]
     else:
         looked = (
-            f", and none were found in {listed(grouping['searched'], 'or')}" if grouping["searched"] else ""
+            f", and none were found in {join_words(grouping['searched'], 'or')}"
+            if grouping["searched"]
+            else ""
         )
         parts = f"the parts of one {data['parts_of']} and " if data["parts_of"] else ""
         sentences = [
@@ -29,7 +31,7 @@ def kept_together(summary: Summary) -> str:
         )
     if grouping["ignored"]:
         sentences.append(
-            f"As asked, {listed(grouping['ignored'])} played no part in the search for patients."
+            f"As asked, {join_words(grouping['ignored'])} played no part in the search for patients."
         )
     return " ".join(sentences)
 

@@ -49,7 +49,7 @@ def with_interval(line: Mapping[str, Any], name: str) -> str:
     return f"{percent(line[name])} ({score(low)} to {score(high)})"
 
 
-def listed(items: Iterable[str], joint: str = "and") -> str:
+def join_words(items: Iterable[str], joint: str = "and") -> str:
     *others, last = items
     return f"{', '.join(others)} {joint} {last}" if others else last
 

@@ -46,7 +46,7 @@ def check_columns(cells: pd.DataFrame, truth: Indices, groups: Indices, allowed:
                     "that counted as gaps."
                 )
         else:
-            values = _numbered(plain)
+            values = _category_numbers(plain)
             if (filled & ~np.isin(plain, rule["categories"])).sum() > filled.sum() / 2:
                 notes.append(
                     f"Most cells of the clinical column {name} are neither numbers nor common categories, "
@@ -66,7 +66,7 @@ def check_columns(cells: pd.DataFrame, truth: Indices, groups: Indices, allowed:
     return notes
 
 
-def _numbered(cells: Vector) -> Vector:
+def _category_numbers(cells: Vector) -> Vector:
     """Categories as numbers, with a category that occurs once, which tells nothing new, as a gap."""
     codes = pd.factorize(cells)[0]
     return np.where(np.bincount(codes)[codes] > 1, codes, np.nan)

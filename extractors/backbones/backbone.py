@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ...core.errors import InputError
 from ...store.format.identity import ViewIdentity
-from .loading import load_model
+from .loading import build_model
 from .spec import BackboneSpec
 from .stages import Pooled
 
@@ -14,7 +14,7 @@ class Backbone:
     """A loaded model, and all about it that decides a view's numbers."""
 
     def __init__(self, spec: BackboneSpec) -> None:
-        self.spec, self.model = spec, load_model(spec)
+        self.spec, self.model = spec, build_model(spec)
         self.weights_id = self.model.weights_id
         model = self.model
         model.module.to(memory_format=torch.channels_last)
@@ -54,4 +54,4 @@ class Backbone:
             "summaries": pooled.summaries,
             "patches_only": pooled.patches_only,
         }
-        return identity.changed(**{name: value for name, value in rare.items() if value})
+        return identity.with_fields(**{name: value for name, value in rare.items() if value})

@@ -34,14 +34,14 @@ class Blueprint:
 def blueprint_of(spec: BackboneSpec) -> Blueprint:
     """The user's own options are not in it yet."""
     if encoder := named_encoders().get(spec.model):
-        return _named(spec, encoder)
+        return _from_encoder(spec, encoder)
     encoder = published_at(spec.repository)
     if encoder and not encoder.complete_config and not spec.arguments:
-        return _named(spec, encoder)
+        return _from_encoder(spec, encoder)
     own = _own_metadata(spec.file)
     beside = _beside(spec, CONFIG)
     if spec.repository or (beside and (spec.is_folder or not (spec.model or own))):
-        return replace(_published(spec), embedding=encoder.embedding if encoder else "")
+        return replace(_from_config(spec), embedding=encoder.embedding if encoder else "")
     if not (name := spec.model or own.get("architecture")):
         raise InputError(
             f"{spec.weights} does not name its architecture. "
@@ -52,7 +52,7 @@ def blueprint_of(spec: BackboneSpec) -> Blueprint:
     )
 
 
-def _named(spec: BackboneSpec, encoder: NamedEncoder) -> Blueprint:
+def _from_encoder(spec: BackboneSpec, encoder: NamedEncoder) -> Blueprint:
     name, arguments = encoder.architecture, encoder.arguments
     if encoder.transformers and spec.weights != RANDOM and (not spec.file or _beside(spec, CONFIG)):
         config = _configuration(spec, CONFIG, spec.repository or encoder.repository)
@@ -61,7 +61,7 @@ def _named(spec: BackboneSpec, encoder: NamedEncoder) -> Blueprint:
     return Blueprint(name, arguments, inputs, encoder.size, encoder.embedding)
 
 
-def _published(spec: BackboneSpec) -> Blueprint:
+def _from_config(spec: BackboneSpec) -> Blueprint:
     """From the `config.json` of timm or of transformers."""
     config, label = _configuration(spec, CONFIG, spec.repository), spec.repository or spec.weights
     if name := config.get("architecture"):

@@ -56,16 +56,16 @@ def read_tensors(file: str) -> Tensors:
         inner := next((found[key] for key in CONTAINERS if isinstance(found.get(key), Mapping)), None)
     ):
         found = inner
-    if not (tensors := dict(_flattened(found, ""))):
+    if not (tensors := dict(_flatten(found, ""))):
         raise InputError(f"{file} holds no named tensors. Save it with torch.save(model.state_dict(), FILE).")
     return tensors
 
 
-def _flattened(value: Any, name: str) -> Iterable[tuple[str, Tensor]]:
+def _flatten(value: Any, name: str) -> Iterable[tuple[str, Tensor]]:
     if isinstance(value, Mapping):
         for key, inner in value.items():
             if not str(key).startswith(("optimi", "scheduler", "lr_scheduler", "rng")):
-                yield from _flattened(inner, f"{name}.{key}" if name else str(key))
+                yield from _flatten(inner, f"{name}.{key}" if name else str(key))
     elif name and isinstance(value, Tensor):
         yield name, value
 

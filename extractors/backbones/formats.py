@@ -130,7 +130,7 @@ def with_timm_layout(tensors: Tensors, model: nn.Module, from_transformers: bool
                 tensors[name.replace(parts[0], whole)] = torch.cat([tensors.pop(part) for part in names])
     registers = "register_tokens" in tensors
     if from_transformers:
-        tensors["pos_embed"] = _resampled(tensors["pos_embed"], model.patch_embed.grid_size, registers)
+        tensors["pos_embed"] = _resample(tensors["pos_embed"], model.patch_embed.grid_size, registers)
     if registers and model.no_embed_class and model.reg_token is not None:
         # Registers get no position, so timm adds the class token's position to that token once and for all.
         tensors["reg_token"] = tensors.pop("register_tokens")
@@ -139,7 +139,7 @@ def with_timm_layout(tensors: Tensors, model: nn.Module, from_transformers: bool
     return tensors
 
 
-def _resampled(positions: torch.Tensor, grid: Any, antialias: bool) -> torch.Tensor:
+def _resample(positions: torch.Tensor, grid: Any, antialias: bool) -> torch.Tensor:
     """(1, 1 + side², width) positions on another grid, as transformers does it. timm always antialiases."""
     side = math.isqrt(positions.shape[1] - 1)
     if tuple(grid) == (side, side):

@@ -82,7 +82,7 @@ def require_weights(specs: Sequence[BackboneSpec]) -> None:
         raise MissingWeightsError(*dict.fromkeys(missing))
 
 
-def load_model(spec: BackboneSpec) -> Model:
+def build_model(spec: BackboneSpec) -> Model:
     check_name(spec)
     file = weights_file(spec)
     build = torchvision_model if spec.model.startswith(TORCHVISION) else timm_model

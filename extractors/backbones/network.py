@@ -17,7 +17,7 @@ from ..feed.serving import keep_freed_memory
 from . import gpu
 from .backbone import Backbone
 from .cpu import onednn
-from .cpu.layer_folding import fused
+from .cpu.layer_folding import fold_layers
 from .devices import turn_on
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -61,7 +61,7 @@ class Network:
             part = pixels[start : start + self.batch]
             try:
                 on_device = part.to(self.device, non_blocking=self.device.type == "cuda")
-                parts.append(self._forward(self.module, self._normalised(on_device)))
+                parts.append(self._forward(self.module, self._normalise(on_device)))
                 start += len(part)
             except RuntimeError as error:
                 if "out of memory" not in str(error):
@@ -73,7 +73,7 @@ class Network:
                 self.batch = len(part) // 2
         return torch.cat(parts)
 
-    def _normalised(self, pixels: Tensor) -> Tensor:
+    def _normalise(self, pixels: Tensor) -> Tensor:
         # With a whole row of pixels as the last axis, the arithmetic is vectorised.
         width = pixels.shape[2]
         rows = pixels.flatten(2).float().mul_(self.scale.repeat(width)).add_(self.shift.repeat(width))
@@ -101,7 +101,7 @@ class Network:
     def _prepare_for_gpu(self, backbone: Backbone) -> None:
         """A device is used only once it has given the CPU's numbers for a test batch."""
         pictures, tolerance = _probe_pictures(backbone.model.size), GPU_TOLERANCE[self.precision]
-        expected = backbone.pooled(self._normalised(torch.from_numpy(pictures)))
+        expected = backbone.pooled(self._normalise(torch.from_numpy(pictures)))
         # A card chooses its kernels by the size of the batch.
         order = np.arange(max(self.batch, len(pictures))) % len(pictures)
 
@@ -137,7 +137,7 @@ class Network:
     ) -> bool:
         """Use the model with its layers folded, if it can be traced and agrees with the plain one."""
         try:
-            quick = fused(backbone.pooled, probe, partial(pack, self.dtype))
+            quick = fold_layers(backbone.pooled, probe, partial(pack, self.dtype))
             if (error := error_of(quick)) <= tolerance:
                 # The copy shares some layers with the model, and takes their means itself.
                 for hook in backbone.pooled.hooks:

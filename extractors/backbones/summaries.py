@@ -55,7 +55,7 @@ def _centre_and_spread(middle: Tensor, window: Tensor) -> Tensor:
         places, weights = middle.flatten(1, 2).float(), window.float().unsqueeze(0)
         centre = weights @ places
         spread = (weights @ (places - centre).square_()).sqrt()
-        return torch.cat([_folded(centre[:, 0]), _folded(spread[:, 0])], 1)
+        return torch.cat([_sum_channel_sets(centre[:, 0]), _sum_channel_sets(spread[:, 0])], 1)
 
 
 @torch.fx.wrap
@@ -74,7 +74,7 @@ def _window(side: int) -> tuple[slice, Tensor]:
     return slice(start, side - start), torch.softmax(-((offsets / CENTRE_SIGMA) ** 2) / 2, 0)
 
 
-def _folded(rows: Tensor) -> Tensor:
+def _sum_channel_sets(rows: Tensor) -> Tensor:
     """(batch, channels) to at most WIDTH columns. Column j adds up channels j, j + WIDTH, and so on."""
     if rows.shape[1] <= WIDTH:
         return rows

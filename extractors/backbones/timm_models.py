@@ -53,7 +53,7 @@ def timm_model(spec: BackboneSpec, file: str | None) -> Model:
     if not file:
         module = build(arguments)
     elif spec.file or blueprint.name != spec.model:
-        tensors = _fitted(file, outline(), architecture, "patch_size" in spec.arguments)
+        tensors = _checked_tensors(file, outline(), architecture, "patch_size" in spec.arguments)
         module = build(arguments, state_dict=_Uncopied(tensors), num_classes=0)
         del module.pretrained_cfg["state_dict"]
     else:
@@ -89,7 +89,7 @@ def _with_layers(arguments: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-def _fitted(file: str, outline: nn.Module, architecture: str, new_patches: bool) -> Tensors:
+def _checked_tensors(file: str, outline: nn.Module, architecture: str, new_patches: bool) -> Tensors:
     """The file's tensors for this model, all of them checked. timm would pass over any that do not fit."""
     wanted, found = outline.state_dict(), read_tensors(file)
     tensors = without_prefix(with_timm_names(found, outline), wanted, file)

@@ -42,7 +42,7 @@ def _blur(picture: Matrix, taps: Vector, out: Matrix) -> None:
     line, tall = np.empty(width + 2 * reach, np.float32), np.empty((height + 2 * reach, width), np.float32)
     inside, edges = line[reach:], np.empty((2, reach), np.int64)
     for n in range(reach):
-        edges[0, n], edges[1, n] = _mirrored(n - reach, width), _mirrored(width + n, width)
+        edges[0, n], edges[1, n] = _mirror(n - reach, width), _mirror(width + n, width)
     for y in range(height):
         row = picture[y]
         for x in range(width):
@@ -52,7 +52,7 @@ def _blur(picture: Matrix, taps: Vector, out: Matrix) -> None:
         _convolve(line, 1, taps, tall[reach + y])
     for n in range(2 * reach):
         y = n - reach if n < reach else height + n - reach
-        source, target = tall[reach + _mirrored(y, height)], tall[reach + y]
+        source, target = tall[reach + _mirror(y, height)], tall[reach + y]
         for x in range(width):
             target[x] = source[x]
     flat, result = tall.reshape(-1), out.reshape(-1)
@@ -61,7 +61,7 @@ def _blur(picture: Matrix, taps: Vector, out: Matrix) -> None:
 
 
 @compiled
-def _mirrored(place: int, length: int) -> int:
+def _mirror(place: int, length: int) -> int:
     place %= 2 * length
     return place if place < length else 2 * length - 1 - place
 

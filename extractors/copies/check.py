@@ -104,10 +104,10 @@ def _weigh(sketches: Any, pairs: Indices, halves: Vector, maps: Matrix, matched:
                 place, scale = complex(halves[own.place[n, 0]], halves[own.place[n, 1]]), halves[own.scale[n]]
                 # A blob can be expected in the other picture only inside it, at a scale that is sought there.
                 if side:
-                    place = _moved(back, place)
+                    place = _map_place(back, place)
                     expected = _within(place, a) and scale / zoom < coarsest
                 else:
-                    expected = _within(_moved(there, place), b) and scale * zoom > finest
+                    expected = _within(_map_place(there, place), b) and scale * zoom > finest
                 hits[count] = matched[pair, side ^ closer, n]
                 if expected or hits[count]:
                     x, y = (place - centre).real / width, (place - centre).imag / height
@@ -124,7 +124,7 @@ def _weigh(sketches: Any, pairs: Indices, halves: Vector, maps: Matrix, matched:
 
 
 @compiled
-def _moved(mapping: Map, place: complex) -> complex:
+def _map_place(mapping: Map, place: complex) -> complex:
     return mapping[0] * place + mapping[1] * place.conjugate() + mapping[2]
 
 
@@ -153,7 +153,7 @@ def _overlap(a: Any, b: Any, mapping: Map) -> tuple[float, complex, float, float
     for row in range(PROBES):
         for column in range(PROBES):
             x, y = across * (column + (1 - PROBES) / 2), down * (row + (1 - PROBES) / 2)
-            if _within(_moved(mapping, complex(x, y)), b):
+            if _within(_map_place(mapping, complex(x, y)), b):
                 count, left, right, top, bottom = (
                     count + 1,
                     min(left, x),

@@ -10,7 +10,15 @@ from ...core.arrays import Indices
 from ...core.errors import some
 from ...core.progress import progress
 from ...store.feature_store import FeatureStore
-from ...store.format.dataset import Dataset, components, copy_pairs, file_ids, restricted, with_copies
+from ...store.format.dataset import (
+    Dataset,
+    components,
+    copy_pairs,
+    file_ids,
+    is_readable,
+    keep_rows,
+    with_copies,
+)
 from ...store.format.view import View
 from ..feed.processes import core_count
 from ..filling import tile_rows
@@ -27,14 +35,14 @@ def with_copies_found(
     rows, sketch = dataset.rows, dataset.about.get("sketch")
     searched = pd.Series([], dtype="str")
     if before:
-        known = restricted(before.rows, before.rows["id"].isin(rows["id"]).to_numpy())
+        known = keep_rows(before.rows, before.rows["id"].isin(rows["id"]).to_numpy())
         rows = with_copies(rows, known["id"].to_numpy(object)[copy_pairs(known)].tolist())
         if sketch == before.about.get("sketch"):
             searched = known["id"][known["searched"]]
     if sketch:
         ids = _searchable(rows)["id"].drop_duplicates().sort_values()
         pairs = _search([(store.view(sketch), ids)], ~ids.isin(searched).to_numpy(), threads)
-        rows = with_copies(rows, ids.to_numpy(object)[pairs].tolist()).assign(searched=rows["error"] == "")
+        rows = with_copies(rows, ids.to_numpy(object)[pairs].tolist()).assign(searched=is_readable(rows))
     return replace(dataset, rows=rows)
 
 
@@ -48,7 +56,7 @@ def copies_between(store: FeatureStore, first: Dataset, second: Dataset) -> list
     parts = [
         (store.view(d.about["sketch"]), rows["id"]) for d, rows in zip((first, second), sides, strict=True)
     ]
-    if parts[0][0].identity["rules"] != parts[1][0].identity["rules"]:
+    if parts[0][0].identity.rules != parts[1][0].identity.rules:
         return None
     paths = pd.concat(sides)["path"].tolist()
     in_second = np.arange(len(paths)) >= len(sides[0])
@@ -59,7 +67,7 @@ def copies_between(store: FeatureStore, first: Dataset, second: Dataset) -> list
 
 def _searchable(rows: pd.DataFrame) -> pd.DataFrame:
     """A slide's tiles are not searched: one slide under two names has the same ids."""
-    return rows[(rows["error"] == "") & ~tile_rows(rows)]
+    return rows[is_readable(rows) & ~tile_rows(rows)]
 
 
 def _search(parts: Sequence[tuple[View, pd.Series]], new: Indices, threads: int | None) -> Indices:

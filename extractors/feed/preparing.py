@@ -15,8 +15,8 @@ from PIL import Image
 
 from ...core.arrays import Matrix, Pixels, Vector
 from ..filters import make_filter
-from ..images.augment import augmented
-from ..images.decode import Picture, UnreadableImage, resized
+from ..images.augment import augment_picture
+from ..images.decode import Picture, UnreadableImage, resize_picture
 from ..images.reading import CHANGED, RowId, cut_out, read_picture
 from ..slides.files import stamp_of
 from ..slides.reader import Slide
@@ -32,7 +32,7 @@ class Row(NamedTuple):
     """The numbers of the plans whose views lack it."""
 
 
-class Job(NamedTuple):
+class FileJob(NamedTuple):
     """Rows of one file."""
 
     file: str
@@ -75,13 +75,13 @@ class Prepared(NamedTuple):
     failed: dict[str, str]
 
 
-def prepare(jobs: Sequence[Job], recipes: Sequence[Recipe]) -> Prepared:
+def prepare(jobs: Sequence[FileJob], recipes: Sequence[Recipe]) -> Prepared:
     values: dict[int, dict[str, Matrix]] = defaultdict(dict)
     failed: dict[str, str] = {}
     for job in jobs:
         for row in job.rows:
             try:
-                source = _opened(job.file, job.file_id, job.stamp, recipes[0].bit_depth)
+                source = _open_file(job.file, job.file_id, job.stamp, recipes[0].bit_depth)
                 if isinstance(source, str):
                     raise UnreadableImage(source)
                 for index, value in _values(source, row, recipes).items():
@@ -105,7 +105,7 @@ def prepare(jobs: Sequence[Job], recipes: Sequence[Recipe]) -> Prepared:
 
 
 @lru_cache(maxsize=1)
-def _opened(file: str, file_id: str, stamp: str, bit_depth: int | None) -> Picture | Slide | str:
+def _open_file(file: str, file_id: str, stamp: str, bit_depth: int | None) -> Picture | Slide | str:
     """The file, or why it is unreadable. The last one is kept, as its regions may come in several jobs."""
     try:
         return Slide(file) if stamp else read_picture(file, file_id, bit_depth)
@@ -114,7 +114,7 @@ def _opened(file: str, file_id: str, stamp: str, bit_depth: int | None) -> Pictu
 
 
 def forget_last_file() -> None:
-    _opened.cache_clear()
+    _open_file.cache_clear()
 
 
 def _values(source: Picture | Slide, row: Row, recipes: Sequence[Recipe]) -> dict[int, Matrix]:
@@ -148,9 +148,9 @@ def _values(source: Picture | Slide, row: Row, recipes: Sequence[Recipe]) -> dic
 
 def _model_input(image: Image.Image, id: str, wanted: Input, made: dict[Any, Pixels]) -> Pixels:
     if (sized := (wanted.size, wanted.resize)) not in made:
-        made[sized] = resized(image, *sized)
+        made[sized] = resize_picture(image, *sized)
     if wanted not in made:
-        pixels = augmented(made[sized], id, wanted.augmented) if wanted.augmented else made[sized]
+        pixels = augment_picture(made[sized], id, wanted.augmented) if wanted.augmented else made[sized]
         for text in wanted.filters:
             pixels = _filter(text)(pixels)
         made[wanted] = pixels

@@ -14,14 +14,14 @@ LONGEST_SIDE = 2**14
 """OpenCV's warps count pixels in 16 bits, and a turn reaches beyond the picture."""
 
 
-def augmented(pixels: Pixels, image_id: str, number: int) -> Pixels:
+def augment_picture(pixels: Pixels, image_id: str, number: int) -> Pixels:
     """Copy `number` of a picture: turned, scaled and shifted, with the corners filled by reflection."""
     height, width = pixels.shape[:2]
     if max(height, width) > LONGEST_SIDE:
         shrink = LONGEST_SIDE / max(height, width)
         size = max(round(width * shrink), 1), max(round(height * shrink), 1)
         smaller = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-        return cv2.resize(augmented(smaller, image_id, number), (width, height))
+        return cv2.resize(augment_picture(smaller, image_id, number), (width, height))
     # Stored views depend on these numbers, and NumPy may change its generators' streams.
     digest = hashlib.sha256(f"{image_id} {number}".encode()).digest()
     turn, zoom, right, down = np.frombuffer(digest, "<i8") / 2**63

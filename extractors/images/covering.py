@@ -46,7 +46,7 @@ def plain_colour(image: Image.Image) -> tuple[int, ...]:
     )
 
 
-def covered(image: Image.Image, window: Window) -> Image.Image:
+def cover_window(image: Image.Image, window: Window) -> Image.Image:
     across, down = window.profiles(*image.size)
     columns, rows, result = np.flatnonzero(across), np.flatnonzero(down), image.copy()
     if len(columns) and len(rows):

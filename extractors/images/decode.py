@@ -10,11 +10,11 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from ...core.arrays import Pixels
-from ...store.tabular.file_kinds import unsupported
+from ...store.tabular.file_kinds import why_unsupported
 from .deep_pixels import eight_bit
-from .headers import Header, UnreadableImage, check_size, decoding, opened, read_header
+from .headers import Header, UnreadableImage, check_size, decoding, open_image, read_header
 
-__all__ = ["DECODE_RULES", "Picture", "UnreadableImage", "decode", "refusal", "region", "resized"]
+__all__ = ["DECODE_RULES", "Picture", "UnreadableImage", "decode", "refusal", "region", "resize_picture"]
 
 DECODE_RULES = 1
 """Part of every view's identity. Raise it whenever some file would give other pixels."""
@@ -86,12 +86,12 @@ def _check_whole(data: bytes, header: Header, *, start: int) -> None:
     if header.format == "JPEG" and data.rfind(_JPEG_END, start) < 0:
         raise OSError("the file ends early")
     if header.format == "PNG":
-        opened(_WholeFile(data), "PNG").verify()
+        open_image(_WholeFile(data), "PNG").verify()
 
 
 def _opened_tiff(file: io.BytesIO, header: Header) -> Image.Image:
     try:
-        image = opened(file, "TIFF")
+        image = open_image(file, "TIFF")
     except SyntaxError:
         raise UnreadableImage("a kind of TIFF that is not read; save it as grey or RGB") from None
     # Given the memory, Pillow skips its own limit on pixels. Ours has been checked.
@@ -126,7 +126,7 @@ def refusal(path: Path) -> str | None:
         with path.open("rb") as file, decoding():
             read_header(file)
     except UnreadableImage as error:
-        return unsupported(path.name) or str(error)
+        return why_unsupported(path.name) or str(error)
     except OSError as error:
         return f"cannot be read ({error.strerror})"
     return None
@@ -153,7 +153,7 @@ def region(image: Image.Image, box: str) -> Image.Image:
     return canvas
 
 
-def resized(image: Image.Image, size: tuple[int, int], mode: Literal["stretch", "pad"]) -> Pixels:
+def resize_picture(image: Image.Image, size: tuple[int, int], mode: Literal["stretch", "pad"]) -> Pixels:
     """The picture at `size`, (width, height). `pad` centres it on grey and shrinks it only to fit."""
     if mode == "stretch":
         return np.asarray(_bicubic(image, size))
@@ -175,9 +175,9 @@ def _bicubic(image: Image.Image, size: tuple[int, int]) -> Image.Image:
     if image.height - height > max(0, 2 * (image.width - width)):
         image = image.resize((image.width, height), Image.Resampling.BICUBIC)
     elif image.width >= FAST_SHRINK * width:
-        from .fast_resize import narrowed
+        from .fast_resize import shrink_width
 
-        image = narrowed(image, width)
+        image = shrink_width(image, width)
     elif image.width != width:
         image = image.resize((width, image.height), Image.Resampling.BICUBIC)
     return image if image.size == size else image.resize(size, Image.Resampling.BICUBIC)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from PIL import TiffImagePlugin as tiff
 
-from .headers import Header, UnreadableImage, opened
+from .headers import Header, UnreadableImage, open_image
 from .tiff_pages import BLACK_IS_ZERO, IN_PLANES, RGB, WHITE_IS_ZERO, one_plane
 
 NEARLY_BLACK = 64
@@ -57,7 +57,7 @@ def _samples(data: bytes, header: Header) -> NDArray[Any]:
                 f"a {header.bits}-bit TIFF that is neither grey nor RGB; save it as one of these"
             )
         if grey and header.bits == 12:
-            return np.asarray(opened(io.BytesIO(data), "TIFF"))
+            return np.asarray(open_image(io.BytesIO(data), "TIFF"))
         floating = _FLOATING in tags.get(tiff.SAMPLEFORMAT, ())
         if header.bits not in ((32, 64) if floating else (16, 32, 64)):
             kind = "floating-point" if floating else "packed"

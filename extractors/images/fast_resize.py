@@ -16,7 +16,7 @@ LANES = 16
 STRIP_PIXELS = 2**17
 
 
-def narrowed(image: Image.Image, width: int) -> Image.Image:
+def shrink_width(image: Image.Image, width: int) -> Image.Image:
     """An RGB picture shrunk to a width, at its full height."""
     starts, weights = _taps(image.width, width)
     result, step = np.empty((image.height, width, 3), np.uint8), max(1, STRIP_PIXELS // image.width)

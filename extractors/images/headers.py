@@ -85,7 +85,7 @@ def read_header(file: IO[bytes]) -> Header:
         raise UnreadableImage("not a JPEG, PNG, BMP, TIFF, WebP or GIF picture")
     if kind == "TIFF":
         return _tiff_header(file, start)
-    image = opened(file, kind)
+    image = open_image(file, kind)
     check_size(image.size)
     # Cameras add previews and depth maps to a JPEG as further frames.
     if kind != "JPEG" and getattr(image, "is_animated", False):
@@ -94,7 +94,7 @@ def read_header(file: IO[bytes]) -> Header:
     return Header(kind, image.size, 16 if deep else 8, image)
 
 
-def opened(file: IO[bytes], kind: str) -> ImageFile.ImageFile:
+def open_image(file: IO[bytes], kind: str) -> ImageFile.ImageFile:
     """As Image.open, whose lower limit on pixels can be raised only for the whole process."""
     file.seek(0)
     return Image.OPEN[kind][0](file, "")

@@ -14,7 +14,7 @@ STRONGEST = 0.75
 Colour = tuple[int, int, int]
 
 
-def fitted(image: Image.Image, side: int) -> Image.Image:
+def fit_to_side(image: Image.Image, side: int) -> Image.Image:
     """The picture with `side` pixels along its longer side, and without its file's notes."""
     zoom = side / max(image.size)
     small = image.resize([max(1, round(length * zoom)) for length in image.size], Image.Resampling.BICUBIC)
@@ -22,7 +22,7 @@ def fitted(image: Image.Image, side: int) -> Image.Image:
     return small
 
 
-def scaled(evidence: Matrix) -> Matrix:
+def scale_evidence(evidence: Matrix) -> Matrix:
     """From -1 to 1."""
     return evidence / max(float(np.abs(evidence).max()), 1e-30)
 

@@ -7,7 +7,7 @@ from PIL import Image
 
 from ...core.digests import digest
 from ..slides.reader import Slide, is_slide
-from .covering import Window, covered
+from .covering import Window, cover_window
 from .decode import Picture, UnreadableImage, decode, refusal, region
 
 LARGE_FILE = 32 << 20
@@ -58,7 +58,7 @@ def cut_out(source: Picture | Slide, id: RowId) -> Image.Image:
         image = source.region(id.box, int(id.tile) if id.tile else None)
     else:
         image = region(source.image, id.box)
-    return covered(image, Window.parse(id.cover)) if id.cover else image
+    return cover_window(image, Window.parse(id.cover)) if id.cover else image
 
 
 def read_row(file: str, id: str, bit_depth: int | None) -> Image.Image:

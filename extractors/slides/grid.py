@@ -13,7 +13,7 @@ NEIGHBOURHOOD = 8
 """Tiles are listed square by square, this many a side, so that neighbours share the file's own tiles."""
 
 
-class Grid(NamedTuple):
+class TileGrid(NamedTuple):
     mpp: float
     """Of the slide's finest level. 0 where neither the slide nor the user states it."""
     step: tuple[int, int] = (0, 0)
@@ -26,11 +26,11 @@ class Grid(NamedTuple):
         return [f"{x},{y},{x + self.step[0]},{y + self.step[1]}" for x, y in corners.tolist()]
 
 
-def find_grid(file: str, mpp: float, tile: int, slide_mpp: float | None) -> Grid:
+def find_grid(file: str, mpp: float, tile: int, slide_mpp: float | None) -> TileGrid:
     """The whole tiles with tissue, of `tile` pixels a side at `mpp` micrometres a pixel."""
     with Slide(file) as slide:
         if not (scale := slide.mpp or ((slide_mpp, slide_mpp) if slide_mpp else None)):
-            return Grid(0)
+            return TileGrid(0)
         across, down = (max(1, round(tile * mpp / own)) for own in scale)
         columns, rows = slide.size[0] // across, slide.size[1] // down
         if not columns or not rows:
@@ -39,4 +39,4 @@ def find_grid(file: str, mpp: float, tile: int, slide_mpp: float | None) -> Grid
         small = slide.shrunk((columns * across, rows * down), (columns * side, rows * side))
     y, x = np.nonzero(tiles_with_tissue(small, side))
     order = np.lexsort((x // NEIGHBOURHOOD, y // NEIGHBOURHOOD))
-    return Grid(scale[0], (across, down), np.c_[x, y][order])
+    return TileGrid(scale[0], (across, down), np.c_[x, y][order])

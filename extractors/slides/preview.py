@@ -41,7 +41,7 @@ def preview_slides(listing: Listing, settings: ExtractSettings, folder: Path, be
                     Slide(str(file)) as slide,
                     replacing(folder / f"{number}-{safe_name(str(path))}.png") as out,
                 ):
-                    outlined(slide, boxes.tolist()).save(out, "PNG", compress_level=1)
+                    draw_outlines(slide, boxes.tolist()).save(out, "PNG", compress_level=1)
             except UnreadableImage as error:
                 listing.notes.append(f"{path} could not be drawn: {error}.")
             advance(1)
@@ -49,7 +49,7 @@ def preview_slides(listing: Listing, settings: ExtractSettings, folder: Path, be
     listing.notes.append(_estimate(tiles, settings, before))
 
 
-def outlined(slide: Slide, boxes: list[str]) -> Image.Image:
+def draw_outlines(slide: Slide, boxes: list[str]) -> Image.Image:
     image = slide.overview(SIDE)
     zoom, draw = image.width / slide.size[0], ImageDraw.Draw(image)
     for box in boxes:
@@ -75,7 +75,7 @@ def _estimate(tiles: pd.DataFrame, settings: ExtractSettings, before: Dataset | 
     seconds_a_tile(1)  # The first tile waits for the models to load.
     on_cpu = all(device.type == "cpu" for device in engine.devices)
     minutes = len(tiles) * seconds_a_tile(engine.threads * (2 * CPU_UNIT if on_cpu else GPU_UNIT)) / 60
-    megabytes = len(tiles) * sum(4 * sum(plan.view.blocks) for plan in plans) / 1e6
+    megabytes = len(tiles) * sum(4 * sum(plan.identity.blocks) for plan in plans) / 1e6
     wait = f"{minutes / 60:,.1f} hours" if minutes > 90 else counted(max(1, round(minutes)), "minute")
     space = f"{megabytes / 1000:,.1f} GB" if megabytes > 1000 else f"{max(1, round(megabytes)):,} MB"
     return f"All {len(tiles):,} tiles would take about {wait} on this machine, and {space} in the store."

@@ -13,7 +13,7 @@ from PIL import TiffImagePlugin as tiff
 
 from ...core.arrays import Pixels
 from ...store.tabular.file_kinds import SLIDES, extension
-from ..images.decode import box_inside, over_white, resized
+from ..images.decode import box_inside, over_white, resize_picture
 from ..images.headers import UnreadableImage, decoding
 from ..images.tiff_pages import COARSEST_MPP, Tags, is_whole_slide, read_pages, stated_mpp
 
@@ -93,7 +93,9 @@ class Slide:
             return self._read(left, top, right - left, bottom - top, 1)
         image = self._read(left, top, right - left, bottom - top, min(right - left, bottom - top) / side)
         return (
-            image if image.size == (side, side) else Image.fromarray(resized(image, (side, side), "stretch"))
+            image
+            if image.size == (side, side)
+            else Image.fromarray(resize_picture(image, (side, side), "stretch"))
         )
 
     def shrunk(self, extent: tuple[int, int], size: tuple[int, int]) -> Pixels:

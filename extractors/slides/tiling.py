@@ -19,7 +19,7 @@ from ...store.tabular.file_kinds import SLIDES, extension, stem
 from ..feed.processes import CrashError, Workers, core_count
 from ..images.headers import UnreadableImage
 from .files import slide_ids, stamp_of
-from .grid import Grid, find_grid
+from .grid import TileGrid, find_grid
 from .reader import TIFFS, is_slide
 from .tissue import TISSUE_RULE
 
@@ -28,7 +28,7 @@ MUCH_COARSER = 1.5
 NO_TISSUE = "no stained tissue or cells were found on it"
 
 
-class Rule(NamedTuple):
+class TileRule(NamedTuple):
     """All that decides a slide's tiles. A dataset keeps it as `about["tiles"]`, and so does a saved model."""
 
     mpp: float
@@ -59,7 +59,7 @@ def tile_slides(
     ]
     if not candidates:
         return None
-    grids: dict[str, Grid | str] = dict(_remembered(candidates, rule))
+    grids: dict[str, TileGrid | str] = dict(_recall_grids(candidates, rule))
     slides = [file for file in candidates if file in grids or is_slide(file, any_tiled=rule.any_tiled)]
     if not slides:
         return None
@@ -73,17 +73,17 @@ def tile_slides(
     grids |= {
         file: NO_TISSUE
         for file, grid in grids.items()
-        if isinstance(grid, Grid) and grid.mpp and not len(grid.places)
+        if isinstance(grid, TileGrid) and grid.mpp and not len(grid.places)
     }
     paths = dict(zip(rows["file"], rows["path"], strict=True))
-    scales = {paths[file]: grid.mpp for file in files if isinstance(grid := grids[file], Grid)}
+    scales = {paths[file]: grid.mpp for file in files if isinstance(grid := grids[file], TileGrid)}
     if unscaled := [path for path, mpp in scales.items() if not mpp]:
         raise InputError(
             f"No scale is stated in {some(unscaled, 3)}. Give the scanner's micrometres a pixel, such as "
             "--slide-mpp 0.25 for a 40× scan or --slide-mpp 0.5 for a 20× scan."
         )
-    listing.rows = _expanded(rows, whole.to_numpy(), grids, rule)
-    count = sum(len(grid.places) for file in files if isinstance(grid := grids[file], Grid))
+    listing.rows = _expand_to_tiles(rows, whole.to_numpy(), grids, rule)
+    count = sum(len(grid.places) for file in files if isinstance(grid := grids[file], TileGrid))
     listing.notes.append(
         f"{counted(len(scales), 'slide')} gave {counted(count, 'tile')} of {rule.tile} pixels "
         f"at {rule.mpp:g} µm a pixel."
@@ -96,9 +96,9 @@ def tile_slides(
     return rule._asdict()
 
 
-def _rule(settings: SourceSettings, earlier: dict[str, Any], trained: bool) -> Rule:
+def _rule(settings: SourceSettings, earlier: dict[str, Any], trained: bool) -> TileRule:
     given = {name: getattr(settings, name) for name in FLAGS if name in settings.model_fields_set}
-    kept = {name: earlier[name] for name in Rule._fields if name in earlier and name != "tissue"}
+    kept = {name: earlier[name] for name in TileRule._fields if name in earlier and name != "tissue"}
     if trained:
         # The new slides may come from another scanner.
         kept.pop("slide_mpp", None)
@@ -112,30 +112,30 @@ def _rule(settings: SourceSettings, earlier: dict[str, Any], trained: bool) -> R
                 "The model's tiles were chosen by another version of fusebank. Extract and compare again."
             )
     values = {name: getattr(settings, name) for name in FLAGS} | kept | given
-    return Rule(**values | ({"any_tiled": True} if any(given.values()) else {}))
+    return TileRule(**values | ({"any_tiled": True} if any(given.values()) else {}))
 
 
-def _note(slide_id: str, rule: Rule) -> Path:
+def _note(slide_id: str, rule: TileRule) -> Path:
     return cache_root() / "tiles" / f"{digest_of([slide_id, rule])}.json"
 
 
-def _recalled(slide_id: str | OSError, rule: Rule) -> Grid | None:
+def _recall_grid(slide_id: str | OSError, rule: TileRule) -> TileGrid | None:
     with suppress(OSError, ValueError):
         if isinstance(slide_id, str):
             mpp, step, places = json.loads(_note(slide_id, rule).read_bytes())
-            return Grid(mpp, tuple(step), np.array(places, int).reshape(-1, 2))
+            return TileGrid(mpp, tuple(step), np.array(places, int).reshape(-1, 2))
     return None
 
 
-def _remembered(files: list[str], rule: Rule) -> dict[str, Grid]:
+def _recall_grids(files: list[str], rule: TileRule) -> dict[str, TileGrid]:
     """The grids of the slides that this machine has tiled before. No slide is opened."""
     if not (cache_root() / "tiles").exists():
         return {}
     known = zip(files, slide_ids(files, read=False), strict=True)
-    return {file: grid for file, id in known if (grid := _recalled(id, rule))}
+    return {file: grid for file, id in known if (grid := _recall_grid(id, rule))}
 
 
-def _found(stamps: dict[str, str], rule: Rule, settings: SourceSettings) -> dict[str, Grid | str]:
+def _found(stamps: dict[str, str], rule: TileRule, settings: SourceSettings) -> dict[str, TileGrid | str]:
     """Each slide's grid, or why it has none."""
     if not (files := list(stamps)):
         return {}
@@ -143,9 +143,11 @@ def _found(stamps: dict[str, str], rule: Rule, settings: SourceSettings) -> dict
     ids = slide_ids(files, read=not getattr(settings, "dry_run", False))
     count = min(len(files), core_count(getattr(settings, "workers", None)))
 
-    def find(file: str, id: str | OSError) -> Grid | str:
+    def find(file: str, id: str | OSError) -> TileGrid | str:
         try:
-            grid = _recalled(id, rule) or workers.call(find_grid, file, rule.mpp, rule.tile, rule.slide_mpp)
+            grid = _recall_grid(id, rule) or workers.call(
+                find_grid, file, rule.mpp, rule.tile, rule.slide_mpp
+            )
         except UnreadableImage as error:
             return str(error)
         except CrashError as crash:
@@ -165,15 +167,17 @@ def _found(stamps: dict[str, str], rule: Rule, settings: SourceSettings) -> dict
         return dict(zip(files, pool.map(find, files, ids), strict=True))
 
 
-def _expanded(rows: pd.DataFrame, whole: Any, grids: dict[str, Grid | str], rule: Rule) -> pd.DataFrame:
+def _expand_to_tiles(
+    rows: pd.DataFrame, whole: Any, grids: dict[str, TileGrid | str], rule: TileRule
+) -> pd.DataFrame:
     found = [grids[file] if is_whole else "" for file, is_whole in zip(rows["file"], whole, strict=True)]
     boxes = [
-        grid.boxes() if isinstance(grid, Grid) else [box]
+        grid.boxes() if isinstance(grid, TileGrid) else [box]
         for grid, box in zip(found, rows["box"], strict=True)
     ]
     rows = rows.assign(
         slide=rows["slide"].mask(whole & (rows["slide"] == ""), rows["path"].map(stem)),
-        tile=pd.array([str(rule.tile) if isinstance(grid, Grid) else "" for grid in found], "str"),
+        tile=pd.array([str(rule.tile) if isinstance(grid, TileGrid) else "" for grid in found], "str"),
         error=pd.array([grid if isinstance(grid, str) else "" for grid in found], "str"),
     )
     rows = rows.iloc[np.repeat(np.arange(len(rows)), [len(own) for own in boxes])].reset_index(drop=True)

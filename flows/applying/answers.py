@@ -16,6 +16,7 @@ from ...evaluation.saved.predictor import SavedModel
 from ...evaluation.stats.metrics import margins
 from ...evaluation.units.bags import IMAGE, PATIENT, SLIDE, bag_labels, bags_of, first_rows, mixed_labels
 from ...evaluation.units.clinical import CLINICAL_VIEW, clinical_cells
+from ...store.format.dataset import failed_rows, is_readable
 from ...store.patients.codes import marker_columns
 from ...store.patients.groups import group_numbers
 from .new_data import Batch, NewData
@@ -56,7 +57,7 @@ def answer(model: SavedModel, data: NewData, *, separate_numbering: bool = False
             scores[bag], unfamiliar[bag], evidence[chosen] = model.examine(features)
 
     rows, done = data.rows, ~np.isnan(scores[:, 0])
-    failed = rows[rows["error"] != ""].drop_duplicates(["path", "error"])
+    failed = failed_rows(rows).drop_duplicates(["path", "error"])
     problems = (failed["path"] + " (" + failed["error"] + ")").tolist()
     if not done.any():
         raise InputError(f"No image could be used: {some(problems, 3)}.")
@@ -106,7 +107,7 @@ def _whole_bags(data: NewData, bags: Indices) -> Iterator[Batch]:
             bag = int(bags[chosen[own[0]]])
             waiting[bag].append((chosen[own], {name: rows[own] for name, rows in features.items()}))
             come[bag] += len(own)
-        usable = np.bincount(bags, (data.rows["error"] == "").to_numpy())
+        usable = np.bincount(bags, is_readable(data.rows).to_numpy())
         for bag in [bag for bag in waiting if come[bag] >= usable[bag]]:
             numbers, parts = zip(*waiting.pop(bag), strict=True)
             yield (
@@ -149,7 +150,7 @@ def _as_classes(model: SavedModel, labels: pd.Series) -> pd.Series:
 def _by_bag(
     model: SavedModel, rows: pd.DataFrame, bags: Indices, names: list[str], notes: list[str]
 ) -> pd.DataFrame:
-    labels, usable = bag_labels(rows["truth"], bags, model.reading.grades), rows["error"] == ""
+    labels, usable = bag_labels(rows["truth"], bags, model.reading.grades), is_readable(rows)
     if mixed := mixed_labels(model.unit, names, labels):
         notes.append(f"{mixed} They were not scored.")
     labels = pd.Series(labels, dtype="str").fillna("")

@@ -18,7 +18,7 @@ from ...evaluation.units.stream import batches_of
 from ...store.exchange.incoming import read_features
 from ...store.exchange.remembered import KEY
 from ...store.feature_store import FeatureStore
-from ...store.format.dataset import Dataset, table
+from ...store.format.dataset import Dataset, is_readable, table
 from ...store.patients.candidates import with_markers
 from ...store.sources.annotations.tiles import label_tiles
 from ...store.sources.read import list_source
@@ -65,11 +65,11 @@ def _read(
 ) -> NewData:
     store, name = FeatureStore(settings.store), str(settings.data)
     if not settings.data.exists() and name.partition("@")[0] in _dataset_names(store):
-        return _stored(model, store, name)
+        return _from_store(model, store, name)
     status_of(settings.data)
     settings = settings.model_copy(update={"clinical": model.reading.clinical})
     if model.reading.imported or not all(view["spec"] for view in model.views.values()):
-        return _imported(model, settings)
+        return _from_feature_files(model, settings)
     return _images(model, settings, [settings.results, *skip], models)
 
 
@@ -106,7 +106,7 @@ def _images(
     model: SavedModel, settings: PredictSettings, skip: Sequence[Path], models: "Models | None"
 ) -> NewData:
     # Torch is slow to import, and imported features need none of it.
-    from ...extractors.filling import identified, with_failures
+    from ...extractors.filling import with_failures, with_ids
     from ...extractors.on_demand import features_for
     from ...extractors.plans import Models
     from ...extractors.slides.tiling import tile_slides
@@ -131,14 +131,14 @@ def _images(
         return chosen[good], {name: matrix[good] for name, matrix in features.items()}
 
     notes = [f"Passed over, {reason}: {len(paths):,}." for reason, paths in listing.passed_over.items()]
-    rows = identified(listing.rows).reset_index(drop=True)
+    rows = with_ids(listing.rows).reset_index(drop=True)
     data = NewData(
         rows, listing.group_kind, lambda bags: map(read, _by_bag(model, rows, bags)), notes, listing.root
     )
     return data
 
 
-def _imported(model: SavedModel, settings: PredictSettings) -> NewData:
+def _from_feature_files(model: SavedModel, settings: PredictSettings) -> NewData:
     sources, tiles = [settings.data, *settings.features], bool(model.reading.tiles)
     # Columns keep the roles that they had in training, and a feature is not dropped for looking like an id.
     named = [heading for view in model.views.values() for heading in view.get("headings") or ()]
@@ -165,7 +165,7 @@ def _imported(model: SavedModel, settings: PredictSettings) -> NewData:
     return NewData(incoming.rows.reset_index(drop=True), incoming.group_kind, batches, notes)
 
 
-def _stored(model: SavedModel, store: FeatureStore, name: str) -> NewData:
+def _from_store(model: SavedModel, store: FeatureStore, name: str) -> NewData:
     dataset, notes = store.dataset(name), []
     hashes = {key: view["hash"] for key, view in dataset.views.items()}
     computed = {key: view["hash"] for key, view in model.views.items() if view["spec"]}
@@ -207,7 +207,7 @@ def _scale(cut: int | dict[str, Any]) -> Any:
 
 def _by_bag(model: SavedModel, rows: pd.DataFrame, bags: Indices) -> Iterator[Indices]:
     """The numbers of the rows that have no error yet, in batches of whole bags."""
-    usable = np.flatnonzero(rows["error"] == "")
+    usable = np.flatnonzero(is_readable(rows))
     order, sizes = usable[np.argsort(bags[usable], kind="stable")], np.bincount(bags[usable])
     edges, columns = np.r_[0, sizes.cumsum()], sum(view["stored_columns"] for view in model.views.values())
     for first, last in batches_of(sizes, columns, BYTES_AT_ONCE):

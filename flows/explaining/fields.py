@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...core.arrays import Matrix, Vector
 from ...evaluation.saved.predictor import SavedModel
-from ...extractors.images.heat import AGAINST, FOR, Colour, fitted, scaled, with_boxes
+from ...extractors.images.heat import AGAINST, FOR, Colour, fit_to_side, scale_evidence, with_boxes
 from ...extractors.images.reading import RowId, read_picture
 from ...extractors.slides.reader import Slide
 from ...report.explanation import Overview
@@ -32,7 +32,7 @@ def for_and_against(name: str, evidence: Vector) -> Tints:
 
     Only the differences between a bag's rows have a meaning, so its middle row is the zero.
     """
-    centred = scaled(evidence - np.median(evidence))
+    centred = scale_evidence(evidence - np.median(evidence))
     sides = (f"less for {name}", AGAINST), (f"more for {name}", FOR)
     return Tints([sides[bool(value > 0)] for value in centred], np.abs(centred))
 
@@ -55,7 +55,7 @@ def overview(
             image, width, origin = slide.overview(SIDE), slide.size[0], slide.origin
     else:
         whole = read_picture(first["file"], id.file_id, bit_depth_of(model)).image
-        image, width = fitted(whole, min(SIDE, max(whole.size))), whole.width
+        image, width = fit_to_side(whole, min(SIDE, max(whole.size))), whole.width
     name, colours = file_name(int(rows.index[0]), first["path"]), [colour for _, colour in tints.classes]
     tinted = with_boxes(image, boxes * image.width / width, colours, tints.strengths)
     headings = [f"evidence for {label}" for label in model.classes]

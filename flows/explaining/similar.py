@@ -11,10 +11,11 @@ from ...core.file_ids import FileHashes
 from ...evaluation.saved.memory import file_codes
 from ...evaluation.saved.predictor import SavedModel
 from ...extractors.images.decode import UnreadableImage
-from ...extractors.images.heat import fitted
+from ...extractors.images.heat import fit_to_side
 from ...extractors.images.reading import RowId, read_row
 from ...report.explanation import Figure
 from ...store.feature_store import FeatureStore
+from ...store.format.dataset import is_readable
 from ..prediction import bit_depth_of
 from .folder import Folder
 
@@ -57,7 +58,7 @@ def similar_images(
 
 def _training_rows(model: SavedModel, store: FeatureStore, notes: list[str]) -> pd.DataFrame:
     rows = store.dataset(model.trained_on.dataset).rows
-    rows = rows[(rows["error"] == "") & (rows["label"] != "")].drop_duplicates("id")
+    rows = rows[is_readable(rows) & (rows["label"] != "")].drop_duplicates("id")
     if model.trained_on.images:
         rows = rows[file_codes(rows["id"]).isin(model.trained_on.images.split())]
     if rows.empty:
@@ -103,6 +104,6 @@ def _picture(model: SavedModel, id: str, name: str, folder: Folder) -> str:
     if not (file := FileHashes().find(RowId.parse(id).file_id)):
         return ""
     try:
-        return folder.picture(name, fitted(read_row(str(file), id, bit_depth_of(model)), SIDE))
+        return folder.picture(name, fit_to_side(read_row(str(file), id, bit_depth_of(model)), SIDE))
     except UnreadableImage:
         return ""

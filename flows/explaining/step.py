@@ -21,7 +21,7 @@ from ...evaluation.units.bags import IMAGE
 from ...extractors.images.decode import UnreadableImage
 from ...extractors.images.heat import with_map
 from ...extractors.plans import Models
-from ...report.explanation import Entry, Figure, write_explanation
+from ...report.explanation import Explained, Figure, write_explanation
 from ...store.feature_store import FeatureStore
 from ..applying.answers import Answers, answer
 from ..applying.new_data import read_new_data
@@ -101,7 +101,7 @@ def _parts(model: SavedModel, rows: pd.DataFrame, answers: Answers) -> Iterator[
 
 def _entry(
     model: SavedModel, rows: pd.DataFrame, answers: Answers, folder: Folder, problems: list[str]
-) -> tuple[Entry, list[tuple[int, int]]]:
+) -> tuple[Explained, list[tuple[int, int]]]:
     """The entry with its overviews, and the rows to show close up, each with the number of its class."""
     table, evidence = answers.table.iloc[answers.bags[rows.index]], answers.evidence[rows.index]
     said, codes = table.iloc[0], pd.Index(model.classes).get_indexer(pd.Index(table["prediction"]))
@@ -109,13 +109,13 @@ def _entry(
     order = np.argsort(-own, kind="stable")
     if model.unit == IMAGE and rows["box"].iloc[0]:
         counts = {str(name): count for name, count in table["prediction"].value_counts().items()}
-        entry, tints = Entry(said["path"], counts=counts), by_prediction(model, table)
+        entry, tints = Explained(said["path"], counts=counts), by_prediction(model, table)
         # Each class that was found takes its turn, so that a few abnormal cells are not crowded out.
         order = order[np.argsort(pd.Series(order).groupby(codes[order]).cumcount(), kind="stable")]
     else:
         name, tints = said["prediction"], for_and_against(said["prediction"], own)
         title = said["path" if model.unit == IMAGE else model.unit]
-        entry = Entry(title, name, float(said[f"p_{name}"]), said["label"])
+        entry = Explained(title, name, float(said[f"p_{name}"]), said["label"])
     entry.unfamiliar = bool(table["unfamiliar"].mean() > 0.5)
     entry.trained_on = bool((table["trained_on"] == "image").any())
     boxed = np.flatnonzero(rows["box"] != "")
@@ -144,7 +144,7 @@ def _averages(maps: dict[str, list[Matrix]], folder: Folder) -> list[Figure]:
     ]
 
 
-def _lines(entry: Entry) -> Iterator[dict[str, Any]]:
+def _lines(entry: Explained) -> Iterator[dict[str, Any]]:
     for closeup in entry.closeups:
         x, y = closeup.peak or (None, None)
         yield {

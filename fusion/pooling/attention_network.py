@@ -69,28 +69,29 @@ class BagLoss:
     def __init__(self, network: GatedAttention, shortlist: Shortlist, codes: Indices) -> None:
         self.weights, self.edges = dict(network.named_parameters()), shortlist.edges
         self.device = network.embed.device
-        self.rows, self.stands_for = self._placed(shortlist.rows), self._placed(shortlist.stands_for)
+        self.rows, self.stands_for = self._to_device(shortlist.rows), self._to_device(shortlist.stands_for)
         classes = network.head.shape[1]
         targets = np.eye(classes)[codes] * (1 - LABEL_SMOOTHING) + LABEL_SMOOTHING / classes
-        self.targets = self._placed((targets * balanced_weights(codes)[:, None]).astype(np.float32))
+        self.targets = self._to_device((targets * balanced_weights(codes)[:, None]).astype(np.float32))
 
-    def _placed(self, array: Matrix) -> Tensor:
+    def _to_device(self, array: Matrix) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
     def __call__(self, bags: Indices, counted: Matrix) -> Tensor:
         """The sum over the (bags, members) that are `counted`."""
         sizes = self.edges[bags + 1] - self.edges[bags]
-        index = self._placed(
+        index = self._to_device(
             np.repeat(self.edges[bags] - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
         )
         # One product with this (bags, rows) matrix sums each bag's rows, with no padding.
         members = (
-            self._placed(np.eye(len(bags), dtype=np.float32).repeat(sizes, axis=1)) * self.stands_for[index]
+            self._to_device(np.eye(len(bags), dtype=np.float32).repeat(sizes, axis=1))
+            * self.stands_for[index]
         )
         attention, logits = attend(self.weights, self.rows.index_select(0, index))
         pooled = ((attention * logits) @ members.T / (attention @ members.T)).mT
-        losses = -(pooled.log_softmax(dim=2) * self.targets[self._placed(bags)]).sum(dim=2)
-        return (losses * self._placed(counted[bags].T.astype(np.float32))).sum()
+        losses = -(pooled.log_softmax(dim=2) * self.targets[self._to_device(bags)]).sum(dim=2)
+        return (losses * self._to_device(counted[bags].T.astype(np.float32))).sum()
 
 
 def train_members(

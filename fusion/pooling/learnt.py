@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ...core.arrays import Indices, Matrix, Vector
-from ...core.numerics.scaling import block_scaling, scaled
+from ...core.numerics.scaling import apply_scaling, block_scaling
 from ...core.numerics.splits import inner_splits
 from ...core.numerics.validation import encoded_classes, encoded_groups, require_range
 from .base import Bags, Pooling
@@ -94,7 +94,7 @@ class LearntPooling(Pooling):
         return self._members_pool(self._scaled(rows), np.arange(self.members_))
 
     def _scaled(self, rows: Matrix) -> Matrix:
-        return scaled(rows, *self.scaling_)
+        return apply_scaling(rows, *self.scaling_)
 
     def _fitted(self, bags: Bags, y: Any, groups: Any, row_labels: Any) -> Training:
         require_range(self, 2, 20, "members", whole=True)

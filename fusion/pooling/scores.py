@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 from ...core.arrays import Indices, Matrix, Vector
 from ...core.errors import InputError
 from ...core.numerics.ridge import discriminant
-from ...core.numerics.spectrum import centred
+from ...core.numerics.spectrum import centre_rows
 from ...core.shared import sharing
 from .learnt import LearntPooling, Training, in_turns
 
@@ -59,7 +59,7 @@ class ScorePooling(LearntPooling):
             kept = in_turns(np.flatnonzero(bags[owners]), codes, training.random)[:TRAINING_ROWS]
             known, own = np.unique(codes[kept], return_inverse=True)
             with sharing():
-                rows, mean, _ = centred(shortlist.rows[kept])
+                rows, mean, _ = centre_rows(shortlist.rows[kept])
                 rule = discriminant(rows, own, training.groups[owners[kept]], None)
             self.weights_[member][:, known] = rule.weights
             self.offsets_[member, 0, known] = rule.offsets - mean @ rule.weights

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.arrays import Indices, Matrix, Vector
 from ...core.numerics.ridge import discriminant
-from ...core.numerics.spectrum import centred
+from ...core.numerics.spectrum import centre_rows
 from ...core.numerics.validation import require_range
 from ...core.shared import sharing
 from .learnt import LearntPooling, Training, in_turns
@@ -62,7 +62,7 @@ class TopKPooling(LearntPooling):
                     self.weights_[:, :, code],
                     *([] if odd is None else [_scorers(odd, training, code)]),
                 ]
-                self.weights_[:, :, code] = self._improved(starts, shortlist, training, code)
+                self.weights_[:, :, code] = self._improve(starts, shortlist, training, code)
             # Each member's scores are put on one scale, since the classifier sees them side by side.
             sample = shortlist.rows[:: max(1, len(shortlist.rows) // 5000)]
             self.weights_ /= np.maximum((sample @ self.weights_).std(axis=1, keepdims=True), 1e-12)
@@ -72,7 +72,7 @@ class TopKPooling(LearntPooling):
         bags = map(shortlist.bag, range(len(training.codes)))
         return np.stack([self._top_mean(rows, training.oddness(n, rows)) for n, rows in enumerate(bags)])
 
-    def _improved(self, starts: list[Matrix], shortlist: Shortlist, training: Training, code: int) -> Matrix:
+    def _improve(self, starts: list[Matrix], shortlist: Shortlist, training: Training, code: int) -> Matrix:
         """One class's (members, columns) scorers, from the start that best tells its bags from the others."""
 
         def chosen_by(scorers: Matrix) -> tuple[float, Matrix]:
@@ -112,7 +112,7 @@ def _scorers(pooled: Matrix, training: Training, code: int) -> Matrix:
             kept = in_turns(kept, training.codes, training.random)[:TRAINING_BAGS]
         with sharing():
             inside, groups = (training.codes[kept] == code).astype(np.intp), training.groups[kept]
-            rows = centred(pooled[kept])[0]
+            rows = centre_rows(pooled[kept])[0]
             weights = discriminant(rows, inside, groups, None).weights
         direction = weights[:, 1] - weights[:, 0]
         # A faint first sign may come out reversed on held-out bags, and must still be followed.

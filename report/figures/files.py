@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from . import grid_figures, winner_figures
+from .canvas import Canvas
 from .lettering import Lettering, fonts_for
 from .png import png
-from .sheet import Sheet
 
-FIGURES: dict[str, Callable[[dict[str, Any], Lettering], Sheet | None]] = {
+FIGURES: dict[str, Callable[[dict[str, Any], Lettering], Canvas | None]] = {
     "grid": grid_figures.heat_map,
     "time": grid_figures.accuracy_and_time,
     "views": grid_figures.view_losses,
@@ -31,8 +31,8 @@ def figure_files(details: dict[str, Any]) -> dict[str, bytes]:
     )
     files = {}
     for name, draw in FIGURES.items():
-        if sheet := draw(details, Lettering()):
+        if canvas := draw(details, Lettering()):
             # An SVG is drawn with the reader's fonts, but a PNG with those on this machine.
-            drawable = (draw(details, Lettering(missing)) if missing else None) or sheet
-            files |= {f"figures/{name}.svg": sheet.svg(), f"figures/{name}.png": png(drawable, fonts)}
+            drawable = (draw(details, Lettering(missing)) if missing else None) or canvas
+            files |= {f"figures/{name}.svg": canvas.svg(), f"figures/{name}.png": png(drawable, fonts)}
     return files

@@ -6,16 +6,16 @@ import numpy as np
 
 from ...evaluation.outcome import OK
 from ..heat import grid_map
+from .canvas import ACCENT, FAINT, INK, MUTED, PALE, WARM, Canvas, Text
 from .lettering import Lettering, text_width
-from .plot import Axis, Plot, shaded_table, stacked
-from .sheet import ACCENT, FAINT, INK, MUTED, PALE, WARM, Sheet, Text
+from .plot import Axis, Plot, shaded_table, stack_canvases
 
 Details = dict[str, Any]
 SCORE = "balanced_accuracy"
 SCORE_AXIS = "Balanced accuracy (%)"
 
 
-def heat_map(details: Details, lettering: Lettering) -> Sheet | None:
+def heat_map(details: Details, lettering: Lettering) -> Canvas | None:
     if len(details["leaderboard"]) == 1:
         return None
     heat = grid_map(details["leaderboard"])
@@ -25,7 +25,7 @@ def heat_map(details: Details, lettering: Lettering) -> Sheet | None:
     return shaded_table(heat, (float(np.clip(text_width(heat.columns), 44, 72)), 21.5))
 
 
-def accuracy_and_time(details: Details, lettering: Lettering) -> Sheet | None:
+def accuracy_and_time(details: Details, lettering: Lettering) -> Canvas | None:
     board = [line for line in details["leaderboard"] if line["status"] == OK]
     if len(board) == 1:
         return None
@@ -43,11 +43,11 @@ def accuracy_and_time(details: Details, lettering: Lettering) -> Sheet | None:
     plot.dots(powers[::-1], scores[::-1], colours[::-1])
     x, y = plot.at(powers[0], scores[0])[0]
     anchor = "end" if 2 * powers[0] > low + high else "start"
-    plot.sheet.shapes.append(Text(x, y - 11, lettering.one(board[0]["candidate"]), anchor, bold=True))
-    return plot.sheet
+    plot.canvas.shapes.append(Text(x, y - 11, lettering.one(board[0]["candidate"]), anchor, bold=True))
+    return plot.canvas
 
 
-def view_losses(details: Details, lettering: Lettering) -> Sheet | None:
+def view_losses(details: Details, lettering: Lettering) -> Canvas | None:
     lines = [line for line in details["views"] if line["difference"] is not None]
     if not lines:
         return None
@@ -60,10 +60,10 @@ def view_losses(details: Details, lettering: Lettering) -> Sheet | None:
     for place in range(len(lines)):
         plot.line([low[place], high[place]], [place, place], PALE, 5)
     plot.dots(lost, range(len(lines)), ACCENT, 3.2)
-    return plot.sheet
+    return plot.canvas
 
 
-def learning_curve(details: Details, lettering: Lettering) -> Sheet | None:
+def learning_curve(details: Details, lettering: Lettering) -> Canvas | None:
     if not (lines := details["learning_curve"]):
         return None
     groups, (scores, low, high) = [line["groups"] for line in lines], _in_points(lines, SCORE)
@@ -73,11 +73,11 @@ def learning_curve(details: Details, lettering: Lettering) -> Sheet | None:
         plot.line([count, count], ends, PALE, 5)
     plot.line(groups, scores, ACCENT)
     plot.dots(groups, scores, ACCENT, 3.2)
-    return plot.sheet
+    return plot.canvas
 
 
-def training_curves(details: Details, lettering: Lettering) -> Sheet | None:
-    sheets, colours = [], {"training": ACCENT, "validation": WARM}
+def training_curves(details: Details, lettering: Lettering) -> Canvas | None:
+    canvases, colours = [], {"training": ACCENT, "validation": WARM}
     for label, curves in details["training"].items():
         losses = {name: np.array(curves[name], float) for name in colours if curves.get(name)}
         if not np.isfinite(every := np.concatenate([[], *losses.values()])).any():
@@ -86,9 +86,9 @@ def training_curves(details: Details, lettering: Lettering) -> Sheet | None:
         plot = Plot(epochs, Axis.around("Loss", every), [(name, colours[name]) for name in losses], 130)
         for name, loss in losses.items():
             plot.line(np.arange(1, len(loss) + 1), loss, colours[name])
-        plot.sheet.shapes.append(Text(plot.frame[1], 16, lettering.one(label), "end", INK, bold=True))
-        sheets.append(plot.sheet)
-    return stacked(sheets) if sheets else None
+        plot.canvas.shapes.append(Text(plot.frame[1], 16, lettering.one(label), "end", INK, bold=True))
+        canvases.append(plot.canvas)
+    return stack_canvases(canvases) if canvases else None
 
 
 def _in_points(lines: list[dict[str, Any]], name: str) -> np.ndarray:

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from ...core.arrays import Matrix
 from ..heat import HeatMap
+from .canvas import FAINT, INK, MUTED, RULE, WARM, Box, Canvas, Dot, Line, Text
 from .lettering import text_width
-from .sheet import FAINT, INK, MUTED, RULE, WARM, Box, Dot, Line, Sheet, Text
 
 KEY_LINE = 14
 SHORTEST_KEY_COLUMN = 150
@@ -38,7 +38,7 @@ class Axis(NamedTuple):
 
 
 class Plot:
-    """A sheet with axes and a grid, and a key of (text, colour) in two columns below them."""
+    """A canvas with axes and a grid, and a key of (text, colour) in two columns below them."""
 
     def __init__(
         self, across: Axis, up: Axis, key: Sequence[tuple[str, str]] = (), height: float = 220
@@ -47,8 +47,8 @@ class Plot:
         left = text_width(["", *up.ticks.values()]) + (26 if up.title else 12)
         right, top, bottom, lines = max(left + 220, 2 * column + 40), 10, 10 + height, (len(key) + 1) // 2
         self.across, self.up, self.frame = across, up, (left, right, bottom, top)
-        self.sheet = Sheet(right + 14, bottom + 38 + KEY_LINE * lines)
-        shapes = self.sheet.shapes
+        self.canvas = Canvas(right + 14, bottom + 38 + KEY_LINE * lines)
+        shapes = self.canvas.shapes
         for tick, text in across.ticks.items():
             self.line([tick, tick], [up.start, up.end], RULE, 0.8)
             shapes.append(Text(self.at(tick, 0)[0, 0], bottom + 10, text, colour=MUTED))
@@ -65,7 +65,7 @@ class Plot:
             shapes += [Dot(x, y, colour, 3), Text(x + 8, y, text, "start", size=8.5)]
 
     def at(self, x: ArrayLike, y: ArrayLike) -> Matrix:
-        """(points, 2): where on the sheet these values lie."""
+        """(points, 2): where on the canvas these values lie."""
         left, right, bottom, top = self.frame
         across = (np.ravel(x) - self.across.start) / (self.across.end - self.across.start)
         up = (np.ravel(y) - self.up.start) / (self.up.end - self.up.start)
@@ -74,53 +74,53 @@ class Plot:
     def line(self, x: ArrayLike, y: ArrayLike, colour: str, width: float = 1.4) -> None:
         points = self.at(x, y)
         if len(points := points[np.isfinite(points).all(axis=1)]) > 1:
-            self.sheet.shapes.append(Line(points, colour, width))
+            self.canvas.shapes.append(Line(points, colour, width))
 
     def dots(self, x: ArrayLike, y: ArrayLike, colours: Sequence[str] | str, radius: float = 2.6) -> None:
         points = self.at(x, y).tolist()
         each = [colours] * len(points) if isinstance(colours, str) else colours
-        self.sheet.shapes += [Dot(x, y, colour, radius) for (x, y), colour in zip(points, each, strict=True)]
+        self.canvas.shapes += [Dot(x, y, colour, radius) for (x, y), colour in zip(points, each, strict=True)]
 
 
-def stacked(sheets: Sequence[Sheet]) -> Sheet:
-    """One sheet with these one below the other."""
-    whole = Sheet(max(sheet.width for sheet in sheets), 0)
-    for sheet in sheets:
-        for shape in sheet.shapes:
+def stack_canvases(canvases: Sequence[Canvas]) -> Canvas:
+    """One canvas with these one below the other."""
+    whole = Canvas(max(canvas.width for canvas in canvases), 0)
+    for canvas in canvases:
+        for shape in canvas.shapes:
             if isinstance(shape, Line):
                 whole.shapes.append(shape._replace(points=np.add(shape.points, (0, whole.height))))
             else:
                 whole.shapes.append(shape._replace(y=shape.y + whole.height))
-        whole.height += sheet.height
+        whole.height += canvas.height
     return whole
 
 
-def shaded_table(heat: HeatMap, cell: tuple[float, float], titles: tuple[str, str] = ("", "")) -> Sheet:
+def shaded_table(heat: HeatMap, cell: tuple[float, float], titles: tuple[str, str] = ("", "")) -> Canvas:
     """`cell` is a cell's width and height. `titles` name the rows and the columns."""
     (width, height), size = cell, min(9, 0.42 * cell[1])
     upright = text_width(heat.columns) * size / 9 > width
     left = text_width(heat.rows) * size / 9 + (28 if titles[0] else 12)
     right, bottom = left + width * len(heat.columns), 8 + height * len(heat.rows)
     below = (text_width(heat.columns) * size / 9 if upright else 10) + (28 if titles[1] else 12)
-    sheet, framed = Sheet(right + 8, bottom + below), []
+    canvas, framed = Canvas(right + 8, bottom + below), []
     for row, (name, cells) in enumerate(zip(heat.rows, heat.cells, strict=True)):
         y = 8 + height * row
-        sheet.shapes.append(Text(left - 5, y + height / 2, name, "end", size=size))
+        canvas.shapes.append(Text(left - 5, y + height / 2, name, "end", size=size))
         for column, each in enumerate(cells):
             x = left + width * column
-            sheet.shapes.append(Box(x + 0.4, y + 0.4, width - 0.8, height - 0.8, each.paper))
+            canvas.shapes.append(Box(x + 0.4, y + 0.4, width - 0.8, height - 0.8, each.paper))
             if each.text:
                 middle = x + width / 2, y + height / 2
-                sheet.shapes.append(Text(*middle, each.text, colour=each.ink, size=size, bold=each.bold))
+                canvas.shapes.append(Text(*middle, each.text, colour=each.ink, size=size, bold=each.bold))
             if each.framed:
                 corners = [(0, 0), (width, 0), (width, height), (0, height), (0, 0), (width, 0)]
                 framed.append(Line(np.add(corners, (x, y)), WARM, 2))
     for column, name in enumerate(heat.columns):
         x, y = left + width * (column + 0.5), bottom + (5 if upright else 10)
-        sheet.shapes.append(Text(x, y, name, "end" if upright else "middle", INK, size, upright=upright))
-    sheet.shapes += [
+        canvas.shapes.append(Text(x, y, name, "end" if upright else "middle", INK, size, upright=upright))
+    canvas.shapes += [
         *framed,
         Text(9, (8 + bottom) / 2, titles[0], colour=MUTED, upright=True),
-        Text((left + right) / 2, sheet.height - 9, titles[1], colour=MUTED),
+        Text((left + right) / 2, canvas.height - 9, titles[1], colour=MUTED),
     ]
-    return sheet
+    return canvas

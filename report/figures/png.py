@@ -1,4 +1,4 @@
-"""A sheet as a PNG for print."""
+"""A canvas as a PNG for print."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -8,8 +8,8 @@ from itertools import groupby
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from .canvas import BASELINE, WHITE, Box, Canvas, Dot, Line, Text
 from .lettering import usual_font
-from .sheet import BASELINE, WHITE, Box, Dot, Line, Sheet, Text
 
 DPI = 300
 SCALE = DPI / 72
@@ -17,12 +17,12 @@ EDGE_SHADES = 3
 """Steps from the paper to the ink at a letter's edge. A palette holds 256 colours in all."""
 
 
-def png(sheet: Sheet, fonts: Mapping[str, str]) -> bytes:
+def png(canvas: Canvas, fonts: Mapping[str, str]) -> bytes:
     """`fonts` gives the font file of each letter that the usual font lacks.
 
     The picture has a palette, which makes it several times quicker to compress than one in full colour.
     """
-    picture = Image.new("P", (round(sheet.width * SCALE), round(sheet.height * SCALE)))
+    picture = Image.new("P", (round(canvas.width * SCALE), round(canvas.height * SCALE)))
     draw, palette = ImageDraw.Draw(picture), list[tuple[int, ...]]([ImageColor.getrgb(WHITE)])
 
     def index(colour: str | tuple[int, ...]) -> int:
@@ -30,7 +30,7 @@ def png(sheet: Sheet, fonts: Mapping[str, str]) -> bytes:
             palette.append(rgb)
         return palette.index(rgb)
 
-    for shape in sheet.shapes:
+    for shape in canvas.shapes:
         match shape:
             case Dot(x, y, colour, radius):
                 draw.circle((x * SCALE, y * SCALE), radius * SCALE, index(colour))

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..heat import confusion_map
+from .canvas import ACCENT, FAINT, Canvas
 from .lettering import Lettering
 from .plot import Axis, Plot, shaded_table
-from .sheet import ACCENT, FAINT, Sheet
 
 Details = dict[str, Any]
 PALETTE = (
@@ -26,7 +26,7 @@ def _colours(details: Details) -> dict[int, str]:
     return dict(zip(sorted(np.argsort(areas, kind="stable")[: len(PALETTE)].tolist()), PALETTE, strict=False))
 
 
-def _confusion(counts: list[list[int]] | None, names: list[str]) -> Sheet | None:
+def _confusion(counts: list[list[int]] | None, names: list[str]) -> Canvas | None:
     if counts is None:
         return None
     side = float(np.clip(240 / len(names), 20, 80))
@@ -34,11 +34,11 @@ def _confusion(counts: list[list[int]] | None, names: list[str]) -> Sheet | None
     return shaded_table(confusion_map(counts, names), (width, side), ("True class", "Predicted class"))
 
 
-def confusion(details: Details, lettering: Lettering) -> Sheet | None:
+def confusion(details: Details, lettering: Lettering) -> Canvas | None:
     return _confusion(details["confusion"], _class_names(details, lettering))
 
 
-def rival_confusion(details: Details, lettering: Lettering) -> Sheet | None:
+def rival_confusion(details: Details, lettering: Lettering) -> Canvas | None:
     return details["rival"] and _confusion(details["rival"]["counts"], _class_names(details, lettering))
 
 
@@ -53,20 +53,20 @@ def _curves(details: Details, lettering: Lettering, axes: dict[str, str], area: 
     return plot
 
 
-def roc(details: Details, lettering: Lettering) -> Sheet | None:
+def roc(details: Details, lettering: Lettering) -> Canvas | None:
     if not details["curves"]:
         return None
     plot = _curves(details, lettering, {"false_alarms": "1 − specificity", "recall": "Sensitivity"}, "auc")
     plot.line([0, 1], [0, 1], FAINT, 0.8)
-    return plot.sheet
+    return plot.canvas
 
 
-def precision_recall(details: Details, lettering: Lettering) -> Sheet | None:
+def precision_recall(details: Details, lettering: Lettering) -> Canvas | None:
     axes = {"recall": "Recall (sensitivity)", "precision": "Precision (PPV)"}
-    return _curves(details, lettering, axes, "average_precision").sheet if details["curves"] else None
+    return _curves(details, lettering, axes, "average_precision").canvas if details["curves"] else None
 
 
-def calibration(details: Details, lettering: Lettering) -> Sheet | None:
+def calibration(details: Details, lettering: Lettering) -> Canvas | None:
     bins = details["reliability"]
     key = [(f"Mean gap {100 * bins['error']:.1f} points", ACCENT), ("Perfect calibration", FAINT)]
     across = Axis.of_shares("Probability given to the predicted class")
@@ -74,10 +74,10 @@ def calibration(details: Details, lettering: Lettering) -> Sheet | None:
     plot.line([0, 1], [0, 1], FAINT, 0.8)
     plot.line(bins["claimed"], bins["right"], ACCENT)
     plot.dots(bins["claimed"], bins["right"], ACCENT)
-    return plot.sheet
+    return plot.canvas
 
 
-def embedding(details: Details, lettering: Lettering) -> Sheet | None:
+def embedding(details: Details, lettering: Lettering) -> Canvas | None:
     plane, colours, names = details["plane"], _colours(details), _class_names(details, lettering)
     if not plane or not plane["code"]:
         return None
@@ -90,4 +90,4 @@ def embedding(details: Details, lettering: Lettering) -> Sheet | None:
     order = np.argsort(shades != FAINT, kind="stable")
     radius = float(np.clip(50 / np.sqrt(len(order)), 1.1, 2.5))
     plot.dots(np.take(plane["x"], order), np.take(plane["y"], order), shades[order].tolist(), radius)
-    return plot.sheet
+    return plot.canvas

@@ -19,7 +19,7 @@ from ..tabular.sheets import cell_text
 from ..tabular.spelling import split_named, tidy_ids, tidy_labels
 from ..tabular.table import Column, Table
 from .bundle import Bundle
-from .feature_columns import ROW_NAME, Part, Source
+from .feature_columns import ROW_NAME, Source, ViewPart
 from .imported import checked_view
 from .matrices import FeatureFile
 
@@ -86,7 +86,7 @@ def bundle_source(path: Path, bundle: Bundle, settings: ColumnSettings) -> Sourc
             file = FeatureFile.of(path, checked_view(view, matrix, paths))
             headings = entries.get(view, {}).get("columns") or []
             file.header = headings if len(headings) == matrix.shape[1] else []
-            source.parts.append(Part(view, file, list(range(matrix.shape[1]))))
+            source.parts.append(ViewPart(view, file, list(range(matrix.shape[1]))))
     return source
 
 

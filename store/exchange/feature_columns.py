@@ -13,11 +13,11 @@ from ...core.settings.sources import ColumnSettings
 from ..format.dataset import CLINICAL
 from ..tabular.headings import DESCRIBING, FOLD, ID_HEADINGS, KNOWN_HEADINGS, LABEL, PATH, ROW_NAMES, among
 from ..tabular.names import portable, without_extension
-from ..tabular.roles import complete_ids, flagged, ignore_columns
+from ..tabular.roles import complete_ids, flagged_columns, ignore_columns
 from ..tabular.spelling import heading
 from ..tabular.table import IGNORED, Column, Table
 from .matrices import FeatureFile
-from .slide_features import Slide
+from .slide_features import SlideFeatures
 
 _INDEX = re.compile(r"|unnamed\d+|index|idx|level\d|indexlevel\d|row|rownames?")
 _AN_ID = re.compile(
@@ -32,14 +32,14 @@ ROW_NAME = "row name"
 
 
 @dataclass
-class Part:
+class ViewPart:
     """One view of an import."""
 
     view: str
     file: FeatureFile
     features: list[int]
     """The places of its columns in the file."""
-    slides: list[Slide] = field(default_factory=list)
+    slides: list[SlideFeatures] = field(default_factory=list)
     """For a folder of slides: the slide behind each row, which holds the mean of its tiles."""
 
     @property
@@ -54,7 +54,7 @@ class Source:
     """One file or folder of an import: its views, and the columns that describe their rows."""
 
     table: Table
-    parts: list[Part]
+    parts: list[ViewPart]
     names: list[str] | None = None
     names_heading: str = ""
     names_are_index: bool = False
@@ -106,7 +106,7 @@ def divide(view: str, file: FeatureFile, settings: ColumnSettings) -> Source:
     headings = list(map(heading, names))
     given = {
         n: name
-        for name in flagged(settings) + settings.ignore_column
+        for name in flagged_columns(settings) + settings.ignore_column
         if (n := place_of(file, name)) is not None
     }
     blank = [n for n in range(len(file.header)) if not names[n] and not any(file.text(n))]
@@ -127,7 +127,7 @@ def divide(view: str, file: FeatureFile, settings: ColumnSettings) -> Source:
     for column in table.columns:
         column.alias = given.get(column.place, "")
     ignore_columns(table, settings)
-    source = Source(table, [Part(view, file, [n for n in range(width) if n not in aside])], mixed=True)
+    source = Source(table, [ViewPart(view, file, [n for n in range(width) if n not in aside])], mixed=True)
     _refuse_totals(table)
     _require_classes(source, settings)
     _find_names(source, settings, indexes)
@@ -198,7 +198,7 @@ def _find_names(source: Source, settings: ColumnSettings, indexes: list[int]) ->
     given = table.named(settings.path_column) if settings.path_column else []
     certain = given or [c for c in usual if not (_groups_rows(c) or are_private(c, settings))]
     saved = [column for column in columns if column.place in indexes]
-    others = set(map(heading, flagged(settings))) | DESCRIBING
+    others = set(map(heading, flagged_columns(settings))) | DESCRIBING
     text = [column for column in columns if column.place in file.wordy and column.heading not in others]
     for column in certain[:1] or [*usual, *saved, *text]:
         names = pd.Series(column.cells)

@@ -11,9 +11,10 @@ from ...core.arrays import Indices, Matrix
 from ...core.digests import digest, digest_of
 from ...core.errors import InputError, some
 from ...core.files import safe_name
+from ...core.settings.sources import ColumnSettings
 from ..feature_store import FeatureStore
 from ..format.dataset import Dataset, copy_pairs, table, with_copies
-from ..format.identity import ViewIdentity
+from ..format.identity import IMPORTED, ViewIdentity
 from ..patients.marking import mark_patients
 from ..sources.listing import UNUSED
 from ..tabular.headings import PATIENT_HEADINGS
@@ -56,10 +57,11 @@ def add_features(
             None,
             group_kind=about["group_kind"],
             views=matrices,
+            settings=ColumnSettings(),
             patient_columns=[n for n in map(str, given) if heading(n) in PATIENT_HEADINGS],
         )
         known, about = marked.rows.assign(id=known["id"]), marked.about
-    if not (keep := admitted(store, name, known.assign(id=ids), known["id"])).all():
+    if not (keep := not_removed(store, name, known.assign(id=ids), known["id"])).all():
         known, ids = known[keep], np.array(ids)[keep].tolist()
         matrices = {key: matrix[keep] for key, matrix in matrices.items()}
     parents = store.parents_for(name, ids, replace=replace)
@@ -69,7 +71,7 @@ def add_features(
     return store.commit(Dataset(name, known.assign(id=ids), entries, about, parents=parents))
 
 
-def admitted(store: FeatureStore, name: str, rows: pd.DataFrame, earlier_ids: pd.Series | None) -> Indices:
+def not_removed(store: FeatureStore, name: str, rows: pd.DataFrame, earlier_ids: pd.Series | None) -> Indices:
     """Which rows `store rm` has not removed, under their ids or under those that they had in an export."""
     keep = store.admit(name, rows)
     if earlier_ids is not None and (earlier_ids != "").any():
@@ -78,7 +80,7 @@ def admitted(store: FeatureStore, name: str, rows: pd.DataFrame, earlier_ids: pd
 
 
 def imported_identity(view: str, blocks: Sequence[int]) -> dict[str, Any]:
-    return ViewIdentity(kind="imported", blocks=list(map(int, blocks))).changed(name=view).record
+    return ViewIdentity(kind=IMPORTED, blocks=list(map(int, blocks))).with_fields(name=view).record
 
 
 def row_ids(matrices: Mapping[str, Matrix], identities: Mapping[str, dict[str, Any]]) -> list[str]:

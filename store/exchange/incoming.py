@@ -22,7 +22,7 @@ from ..tabular.spelling import heading, tidy_ids
 from ..tabular.table import Table
 from .column_names import column_places
 from .exported import FEATURES, Export
-from .feature_columns import Part, Source
+from .feature_columns import Source, ViewPart
 from .imported import imported_identity
 from .incoming_rows import Incoming, identify_rows
 from .lineup import line_up
@@ -147,7 +147,7 @@ def _grouped_by_names(
     return rows, kind
 
 
-def _order_as_before(part: Part, before: Dataset | None) -> None:
+def _order_as_before(part: ViewPart, before: Dataset | None) -> None:
     """Columns that were only saved in another order must give the same rows."""
     wanted = before.views.get(part.view, {}).get("columns") if before else None
     if (
@@ -165,7 +165,7 @@ def _blocks(view: str, matrix: Matrix, export: Export | None) -> list[int]:
     return blocks if sum(blocks) == matrix.shape[1] else [matrix.shape[1]]
 
 
-def _finite(part: Part, order: Indices, names: list[str]) -> Matrix:
+def _finite(part: ViewPart, order: Indices, names: list[str]) -> Matrix:
     file = part.file
     matrix = np.ascontiguousarray(file.numbers[np.ix_(order, np.array(part.features))])
     if not len(faulty := np.flatnonzero(~np.isfinite(matrix).all(axis=1))):

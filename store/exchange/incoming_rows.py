@@ -12,10 +12,10 @@ from ...core.digests import digest_of
 from ...core.settings.sources import ColumnSettings
 from ..labels.earlier import NUMBERED
 from .exported import Export
-from .feature_columns import Part, Source
+from .feature_columns import Source, ViewPart
 from .imported import row_ids, with_new_ids
-from .slide_features import Slide
-from .tiles import have_the_same_tiles, placed, tile_rows
+from .slide_features import SlideFeatures
+from .tiles import have_the_same_tiles, prefer_coordinates, tile_rows
 
 BATCH_BYTES = 128 << 20
 
@@ -37,7 +37,7 @@ class Incoming:
     roles: list[str] = field(default_factory=list)
     """Sentences on the role of each column."""
     notes: list[str] = field(default_factory=list)
-    slides: dict[str, list[Slide]] = field(default_factory=dict)
+    slides: dict[str, list[SlideFeatures]] = field(default_factory=dict)
     """By view, where the rows are tiles."""
     averaged: bool = False
     """Whether there were tiles, and each slide's were averaged."""
@@ -70,11 +70,11 @@ class Incoming:
             end = max(first + 1, int(np.searchsorted(starts, starts[first] + most, "right")) - 1)
             part = slice(int(starts[first]), int(starts[end]))
             if wanted is None or wanted[part].any():
-                yield part, {view: _stacked(slides[first:end]) for view, slides in self.slides.items()}
+                yield part, {view: _stack_slides(slides[first:end]) for view, slides in self.slides.items()}
             first = end
 
 
-def _stacked(slides: list[Slide]) -> Matrix:
+def _stack_slides(slides: list[SlideFeatures]) -> Matrix:
     matrix, row = np.empty((sum(slide.count for slide in slides), len(slides[0].mean)), np.float32), 0
     for slide in slides:
         matrix[row : row + slide.count] = slide.features()
@@ -83,7 +83,7 @@ def _stacked(slides: list[Slide]) -> Matrix:
 
 
 def identify_rows(
-    found: Incoming, sources: list[Source], parts: list[tuple[Source, Part]], *, tiles: bool
+    found: Incoming, sources: list[Source], parts: list[tuple[Source, ViewPart]], *, tiles: bool
 ) -> None:
     """Give the rows their ids, and make a row of each tile where the sources have tiles."""
     slides = {part.view: [part.slides[row] for row in source.order] for source, part in parts if part.slides}
@@ -95,7 +95,7 @@ def identify_rows(
         if not found.group_kind:
             found.rows["group"], found.group_kind = found.rows["slide"], "slide"
         found.rows = tile_rows(found.rows, slides, digest_of(found.identities))
-        found.about["tiles"] = {"unit": placed(slides)[0].unit}
+        found.about["tiles"] = {"unit": prefer_coordinates(slides)[0].unit}
         if found.about.get("labelled_by") != "patient":
             found.about["labelled_by"] = "slide"
         return

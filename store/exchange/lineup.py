@@ -12,7 +12,7 @@ from ...core.settings.sources import ColumnSettings
 from ..tabular.headings import DESCRIBING, ID_HEADINGS, IDS, ROW_NAMES, kind_of
 from ..tabular.joining import links
 from ..tabular.names import match_names, portable
-from ..tabular.roles import flagged
+from ..tabular.roles import flagged_columns
 from ..tabular.spelling import heading
 from ..tabular.table import Column, Table
 from .feature_columns import ROW_NAME, Source, are_private
@@ -117,7 +117,7 @@ def _manifest_by_position(
         columns = _name_columns(manifest, settings)
         if (is_named and columns) or not _goes_row_for_row(manifest, sources, settings):
             continue
-        known = DESCRIBING | set(map(heading, flagged(settings))) | {""}
+        known = DESCRIBING | set(map(heading, flagged_columns(settings))) | {""}
         if is_named and any(column.heading not in known for column in manifest.spare()):
             # One of its other columns may hold the names, in another order.
             raise manifest.lacks("path", "--path-column")

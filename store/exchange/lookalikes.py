@@ -21,8 +21,8 @@ from ..tabular.spelling import heading
 from ..tabular.table import Table
 from .feature_columns import (
     FEWEST_ROWS,
-    Part,
     Source,
+    ViewPart,
     allowed_places,
     as_column,
     holds_whole_numbers,
@@ -74,7 +74,7 @@ def leave_out_lookalikes(
     _leave_out(part, reasons, table)
 
 
-def _leave_out(part: Part, reasons: dict[int, str], table: Table) -> None:
+def _leave_out(part: ViewPart, reasons: dict[int, str], table: Table) -> None:
     part.features = [place for place in part.features if place not in reasons]
     if reasons:
         found = some((f"{part.file.title(place)} {reason}" for place, reason in reasons.items()), 20)
@@ -98,7 +98,7 @@ def _decides(cause: Indices, effect: Indices, rows_each: int = 2) -> bool:
     return len(np.unique(cause * (effect.max() + 1) + effect)) == kinds
 
 
-def _possible_ids(part: Part, whole: Indices) -> list[int]:
+def _possible_ids(part: ViewPart, whole: Indices) -> list[int]:
     """Columns of whole numbers that are not one of a series, such as `pixel12` or `f7`.
 
     Where the columns have no names, or only numbers, a few whole ones among measurements stand out.
@@ -112,7 +112,7 @@ def _possible_ids(part: Part, whole: Indices) -> list[int]:
     return list(dict.fromkeys(places[: MOST_TRIED // 2] + places[-MOST_TRIED // 2 :]))
 
 
-def _looks_like_an_id(part: Part, place: int, order: Indices, roles: Roles) -> bool:
+def _looks_like_an_id(part: ViewPart, place: int, order: Indices, roles: Roles) -> bool:
     """Whether it holds record numbers, is typed on first rows only, or is found to mark patients."""
     cells = [cell.partition(".")[0] for cell in part.file.text(place)]
     typed = [cell for cell in cells if cell]
@@ -146,7 +146,7 @@ def _looks_like_an_id(part: Part, place: int, order: Indices, roles: Roles) -> b
         return True
 
 
-def _edges(part: Part) -> list[int]:
+def _edges(part: ViewPart) -> list[int]:
     return part.features[-1:] + part.features[:1]
 
 
@@ -170,7 +170,7 @@ def check_unclaimed(sources: list[Source], table: Table, settings: ColumnSetting
             f"If it is, pass --label-column={position}. If it is a feature, pass --allow-column={position}, "
             "or give the labels with --manifest."
         )
-    alike: dict[bytes, list[tuple[Part, int]]] = defaultdict(list)
+    alike: dict[bytes, list[tuple[ViewPart, int]]] = defaultdict(list)
     for part, order, place in suspects:
         alike[part.file.numbers[order, place].tobytes()].append((part, place))
     for columns in alike.values():

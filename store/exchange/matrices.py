@@ -57,7 +57,11 @@ def read_feature_file(path: Path, settings: ColumnSettings) -> FeatureFile:
             found = _spreadsheet(path, settings)
         else:
             found = (
-                _array(path) if kind in ARRAYS else _parquet(path) if kind in PARQUET else _delimited(path)
+                _array(path)
+                if kind in ARRAYS
+                else _parquet(path)
+                if kind in PARQUET
+                else _read_delimited(path)
             )
     if not found.numbers.size:
         raise InputError(f"{path} has no rows of features.")
@@ -142,7 +146,7 @@ def _parquet(path: Path) -> FeatureFile:
     return _from_arrow(path, header, columns)
 
 
-def _delimited(path: Path) -> FeatureFile:
+def _read_delimited(path: Path) -> FeatureFile:
     header, columns, decimal_comma = read_delimited(path)
     return _from_arrow(path, header, columns, decimal_comma=decimal_comma)
 

@@ -17,7 +17,7 @@ from ..tabular.spelling import heading
 from ..tabular.table import Table
 from .bundle import read_bundle
 from .exported import bundle_source
-from .feature_columns import Part, Source, divide
+from .feature_columns import Source, ViewPart, divide
 from .matrices import ARRAYS, MATRICES, FeatureFile, read_array, read_feature_file
 from .slide_features import SLIDE_FILES, read_slides
 
@@ -122,7 +122,7 @@ def _slide_source(folder: Path, files: list[Path], notes: list[str]) -> Source:
         raise InputError(f"{folder} has two files for the slide {twice}. Keep one kind of file in a folder.")
     with np.errstate(over="ignore"):
         means = np.array([slide.mean for slide in slides], np.float32)
-    part = Part(
+    part = ViewPart(
         _view_name(folder.resolve().name), FeatureFile.of(folder, means), list(range(means.shape[1])), slides
     )
     return Source(Table.of(folder, len(slides), {}), [part], names)

@@ -14,7 +14,7 @@ from ...core.errors import InputError, counted, some
 from ...core.files import replacing, safe_name
 from ...core.progress import progress
 from ..feature_store import FeatureStore
-from ..format.dataset import CLINICAL, LAST, Dataset
+from ..format.dataset import CLINICAL, LAST, Dataset, readable_rows
 from ..patients.groups import merged_groups
 from ..tabular.names import without_extension
 from .incoming_rows import BATCH_BYTES
@@ -27,7 +27,7 @@ def export_slides(store: FeatureStore, name: str, out: Path, views: Sequence[str
     """Write `SLIDE.h5`, `pt_files/SLIDE.pt` and `slides.csv` into a folder, with the views side by side."""
     dataset = store.dataset(name)
     names = dataset.view_names(views or ["*"])
-    rows = dataset.rows[dataset.rows["error"] == ""].reset_index(drop=True)
+    rows = readable_rows(dataset.rows).reset_index(drop=True)
     slides = _slides(rows, dataset.name)
     _require_room(out)
     stored = [(store.view(dataset.views[n.removesuffix(LAST)]["hash"]), n.endswith(LAST)) for n in names]

@@ -17,7 +17,7 @@ from ..patients.marking import mark_patients
 from ..patients.record import Record
 from ..sources.listing import UNUSED
 from ..upkeep.repair import repair
-from .imported import admitted
+from .imported import not_removed
 from .incoming_rows import Incoming
 from .remembered import columns_to_remember
 
@@ -47,10 +47,12 @@ def record_import(
     ):
         # A dataset that was scored row by row goes on being so.
         about.pop("labelled_by", None)
-    rows, about = _with_patients(store, name, incoming, table(rows).join(_unused(rows)), about, before)
+    rows, about = _with_patients(
+        store, name, incoming, table(rows).join(_unused_columns(rows)), about, before
+    )
 
     edited = incoming.export if not incoming.is_intact else None
-    keep = admitted(store, name, rows, edited.rows["id"].iloc[edited.order] if edited else None)
+    keep = not_removed(store, name, rows, edited.rows["id"].iloc[edited.order] if edited else None)
     if not keep.any():
         raise InputError("Every one of these rows was taken out of the store with `fusebank store rm`.")
     if incoming.is_intact:
@@ -71,7 +73,7 @@ def _require_overlap(before: Dataset, rows: pd.DataFrame) -> None:
         raise InputError(f"{error} {cure}") from None
 
 
-def _unused(rows: pd.DataFrame) -> pd.DataFrame:
+def _unused_columns(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[[name for name in rows.columns if name.startswith(UNUSED)]]
 
 
@@ -102,9 +104,7 @@ def _with_patients(
         before,
         group_kind=incoming.group_kind,
         views=incoming.matrices,
-        ignore_columns=settings.ignore_column,
-        group_pattern=settings.group_pattern,
-        group_column=settings.group_column,
+        settings=settings,
         patient_columns=incoming.patient_columns,
     )
     incoming.notes += marked.notes

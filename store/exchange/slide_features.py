@@ -29,7 +29,7 @@ class Tiles(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Slide:
+class SlideFeatures:
     """What is kept of a slide's file while the others are read."""
 
     path: Path
@@ -53,9 +53,9 @@ class Slide:
         return features
 
 
-def read_slides(files: list[Path], notes: list[str]) -> list[Slide]:
+def read_slides(files: list[Path], notes: list[str]) -> list[SlideFeatures]:
     """Each file that has tiles. They are read one at a time."""
-    slides: list[Slide] = []
+    slides: list[SlideFeatures] = []
     empty: list[str] = []
     with progress("Reading slides", len(files)) as advance:
         for file in files:
@@ -86,7 +86,7 @@ def _hash(features: Matrix, corners: Indices | None) -> str:
     return digest((digest(features.data) + digest(b"" if corners is None else corners.tobytes())).encode())
 
 
-def _summary(path: Path, tiles: Tiles) -> Slide:
+def _summary(path: Path, tiles: Tiles) -> SlideFeatures:
     given, features = np.atleast_2d(tiles.features), _as_rows(tiles.features)
     with np.errstate(invalid="ignore", over="ignore"):
         # The order of these sums decides the ids of datasets that hold each slide's mean.
@@ -102,7 +102,9 @@ def _summary(path: Path, tiles: Tiles) -> Slide:
         corners = np.rint(tiles.corners).astype(np.int64)
         # Some tools fill coords with zeros.
         corners = corners if len(np.unique(corners, axis=0)) == len(corners) else None
-    return Slide(path, len(features), mean, _hash(features, corners), corners, round(tiles.side), tiles.unit)
+    return SlideFeatures(
+        path, len(features), mean, _hash(features, corners), corners, round(tiles.side), tiles.unit
+    )
 
 
 def read_tiles(path: Path) -> Tiles:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ...core.digests import digest_of
-from .slide_features import Slide
+from .slide_features import SlideFeatures
 
-Slides = Mapping[str, Sequence[Slide]]
+Slides = Mapping[str, Sequence[SlideFeatures]]
 """For each view, the slides in the order of the rows."""
 
 
@@ -24,7 +24,7 @@ def have_the_same_tiles(slides: Slides) -> bool:
     )
 
 
-def placed(slides: Slides) -> list[Slide]:
+def prefer_coordinates(slides: Slides) -> list[SlideFeatures]:
     """Each slide from a view that has its coordinates, if any does."""
     return [
         max(views, key=lambda slide: slide.corners is not None)
@@ -38,7 +38,7 @@ def tile_rows(rows: pd.DataFrame, slides: Slides, salt: str) -> pd.DataFrame:
     A tile is a region of its slide, so its id is the hash of the slide's numbers, `@` and its place. Two
     slides are then not taken for copies because each has a tile of blank glass.
     """
-    located = placed(slides)
+    located = prefer_coordinates(slides)
     usual_side = _usual_side(located)
     parts: dict[str, list[pd.Series]] = {"id": [], "path": [], "box": []}
     for row, (slide, name) in enumerate(zip(located, rows["path"], strict=True)):
@@ -58,7 +58,7 @@ def tile_rows(rows: pd.DataFrame, slides: Slides, salt: str) -> pd.DataFrame:
     )
 
 
-def _usual_side(slides: Sequence[Slide]) -> int:
+def _usual_side(slides: Sequence[SlideFeatures]) -> int:
     """The commonest step between neighbouring tiles, for files that do not give a tile's size."""
     steps: Counter[int] = Counter()
     for slide in slides:

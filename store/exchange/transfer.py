@@ -7,6 +7,7 @@ from typing import Any
 
 from ...core.settings.sources import ColumnSettings
 from ..feature_store import FeatureStore
+from ..format.dataset import failed_rows, is_readable
 from ..format.storage import FORMAT
 from ..format.versions import dataset_folder, view_hashes
 from .bundle import Bundle, write_bundle
@@ -41,7 +42,7 @@ def _as_bundle(store: FeatureStore, name: str) -> Bundle:
     matrices = {FEATURES + key: features.views[key] for key in dataset.views}
     for hash in sorted(view_hashes(dataset.views, dataset.about) - set(hashes.values())):
         hashes[f"extras/{hash}"], matrices[f"extras/{hash}"] = hash, store.view(hash).read(rows["id"])
-    failed = dataset.rows[dataset.rows["error"] != ""].select_dtypes("str")
+    failed = failed_rows(dataset.rows).select_dtypes("str")
     provenance = {
         "format": FORMAT,
         "dataset": {
@@ -50,7 +51,7 @@ def _as_bundle(store: FeatureStore, name: str) -> Bundle:
             "views": dataset.views,
             "about": dataset.about,
         },
-        "identities": {key: store.view(hash).identity for key, hash in hashes.items()},
+        "identities": {key: store.view(hash).record for key, hash in hashes.items()},
         "failed": failed.to_dict("records"),
         "groups": groups_hash(rows),
     }
@@ -80,7 +81,7 @@ def import_dataset(
             "To keep the tiles, pass --replace or another --name."
         )
     dataset = record_import(store, name, incoming, before, parents)
-    readable = int((dataset.rows["error"] == "").sum())
+    readable = int(is_readable(dataset.rows).sum())
     if left_out := len(incoming.rows) - readable:
         incoming.notes.append(
             f"{left_out:,} rows were left out, as `fusebank store rm` has removed them from this store."

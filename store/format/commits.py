@@ -18,7 +18,7 @@ from .history import History, Version, read_history
 from .records import Record, record_path, version_name, write_lineage, write_record
 from .removed_rows import removed_rows
 from .storage import FORMAT, Storage
-from .table_files import Table, lost_removal, write_table
+from .table_files import StoredTable, lost_removal, write_table
 from .tombstones import RemovedError
 from .version_rows import read_version
 
@@ -37,7 +37,7 @@ def commit(storage: Storage, dataset: Dataset, require_features: Callable[[], No
     """
     history = read_history(storage, dataset.name, cached=False)
     history.restore_records()
-    content = Table.whole("", "whole", table(dataset.rows), {})
+    content = StoredTable.whole("", "whole", table(dataset.rows), {})
     rows = content.keep(~removed_rows(content.rows, history.tombstones, dataset.name)).rows
     for head in history.heads:
         if (
@@ -58,7 +58,7 @@ def commit(storage: Storage, dataset: Dataset, require_features: Callable[[], No
     while version_name(record) in history.removed:
         record["parents"] = sorted({*record["parents"], version_name(record)})
     record = {"created": datetime.now(UTC).isoformat(timespec="microseconds")} | record
-    content = Table.whole(version_name(record), "whole", rows, {"record": record})
+    content = StoredTable.whole(version_name(record), "whole", rows, {"record": record})
     with recording(storage, dataset.name, record):
         require_features()
         write_table(storage, dataset.name, content)
@@ -90,7 +90,7 @@ def recording(storage: Storage, name: str, record: Record) -> Iterator[None]:
         write_record(storage, name, record)
 
 
-def shrink(history: History, old: Version, new: Callable[[], Table]) -> None:
+def shrink(history: History, old: Version, new: Callable[[], StoredTable]) -> None:
     """Replace a version's whole table with its difference from the next, where that saves space."""
     whole = [file for file in old.tables if file.kind == "whole"]
     if not whole or old.row_count < WORTH_SHRINKING:
@@ -125,13 +125,13 @@ def _holds(history: History, head: Version, rows: pd.DataFrame) -> bool:
     except DamageError:
         if "format" in head.record:
             content, hash = (
-                Table.whole(head.version, "whole", rows, {"record": head.record}),
+                StoredTable.whole(head.version, "whole", rows, {"record": head.record}),
                 _rows_hash(rows),
             )
         elif further_columns(rows) or rows[NEW_COLUMNS].ne("").to_numpy().any():
             return False
         else:
-            content = Table.whole(head.version, "", rows.drop(columns=NEW_COLUMNS), {})
+            content = StoredTable.whole(head.version, "", rows.drop(columns=NEW_COLUMNS), {})
             hashes = pd.util.hash_pandas_object(content.rows, index=False, categorize=False)
             hash = digest(hashes.to_numpy().tobytes())
     if head.record["rows"] != hash:

@@ -66,7 +66,7 @@ class Dataset:
 
     def require_overlap(self, ids: Iterable[str]) -> None:
         """Refuse to be followed by rows that are plainly other data."""
-        known = set(file_ids(self.rows["id"][self.rows["error"] == ""]))
+        known = set(file_ids(self.rows["id"][is_readable(self.rows)]))
         if known and known.isdisjoint(image.partition("@")[0] for image in ids):
             raise InputError(
                 f"The dataset {self.name} already exists and shares no image with this data. "
@@ -130,6 +130,19 @@ def further_columns(rows: Iterable[Any]) -> list[str]:
     return sorted(str(name) for name in rows if str(name).startswith((CLINICAL, MARKER, SOURCE)))
 
 
+def is_readable(rows: pd.DataFrame) -> pd.Series:
+    """Which rows have features. The others have an `error` that says why not."""
+    return rows["error"] == ""
+
+
+def readable_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[is_readable(rows)]
+
+
+def failed_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[~is_readable(rows)]
+
+
 def file_ids(ids: pd.Series) -> pd.Series:
     """The hash of the file behind each id. A region's id is that hash, `@` and its box."""
     return ids.str.replace(r"@.*", "", regex=True) if ids.str.contains("@", regex=False).any() else ids
@@ -164,7 +177,7 @@ def components(count: int, pairs: Indices) -> Indices:
     return connected_components(graph, directed=False)[1]
 
 
-def restricted(rows: pd.DataFrame, keep: Indices) -> pd.DataFrame:
+def keep_rows(rows: pd.DataFrame, keep: Indices) -> pd.DataFrame:
     """The kept rows, with no trace of the others. Copies that only a dropped row joined stay joined."""
     kept = rows[keep].reset_index(drop=True)
     if keep.all() or (rows["copies"] == "").all():

@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 
 from ...core.arrays import Indices
 from .dataset import further_columns, table
-from .table_files import Table
+from .table_files import StoredTable
 
 
-def difference(old: Table, new: Table) -> Table:
+def difference(old: StoredTable, new: StoredTable) -> StoredTable:
     """The rows of `old` that `new` lacks, with the runs of positions at which `new` has the others."""
     keys = [pa.array(part.rows["id"] + " " + part.rows["path"]) for part in (old, new)]
     match = np.asarray(pc.index_in(*keys).fill_null(-1))
@@ -31,7 +31,7 @@ def difference(old: Table, new: Table) -> Table:
     shared[shared] = equal
     about = {"runs": _pack(old.positions[shared], new.positions[match[shared]]), "shared": int(shared.sum())}
     own = old.rows[~shared].reset_index(drop=True)
-    return Table(
+    return StoredTable(
         old.version,
         f"from-{new.version}",
         own,
@@ -40,7 +40,7 @@ def difference(old: Table, new: Table) -> Table:
     )
 
 
-def rebuild(chain: Sequence[Table]) -> Table:
+def rebuild(chain: Sequence[StoredTable]) -> StoredTable:
     """The first table's version as a whole table. Each table is based on the next, and the last is whole."""
     if len(chain) == 1:
         return chain[0]
@@ -60,7 +60,7 @@ def rebuild(chain: Sequence[Table]) -> Table:
     rows = pd.concat(parts or [table({})], ignore_index=True).iloc[np.argsort(positions)]
     fixed = [name for name in rows if name not in further_columns(rows)]
     rows = table(rows.reindex(columns=[*fixed, *record["columns"]]))
-    return Table(chain[0].version, "whole", rows, np.sort(positions), {"record": record})
+    return StoredTable(chain[0].version, "whole", rows, np.sort(positions), {"record": record})
 
 
 def _look_up(keys: Indices, values: Indices, asked: Indices) -> Indices:
@@ -78,7 +78,7 @@ def _pack(here: Indices, there: Indices) -> str:
     return base64.b64encode(zlib.compress(runs.tobytes())).decode()
 
 
-def _unpack(link: Table) -> tuple[Indices, Indices]:
+def _unpack(link: StoredTable) -> tuple[Indices, Indices]:
     runs = np.frombuffer(zlib.decompress(base64.b64decode(link.about["runs"])), "<i4").reshape(3, -1)
     lengths = runs[2]
     within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict
 
 from ...core.digests import digest_of
 
+IMPORTED = "imported"
+
 
 class ViewIdentity(BaseModel):
     """The contents of a `view.json`.
@@ -16,10 +18,12 @@ class ViewIdentity(BaseModel):
 
     model_config = ConfigDict(extra="allow", frozen=True, defer_build=True)
 
-    kind: str
+    kind: str = ""
     """`backbone`, `texture`, `imported`, or one of the helper views `facts` and `sketch`."""
     blocks: list[int]
     """The widths of the view's blocks, in the order of its columns."""
+    columns: list[str] = []
+    """The name of each column, in a view of facts or of clinical columns."""
 
     # The network.
     architecture: str = ""
@@ -69,7 +73,15 @@ class ViewIdentity(BaseModel):
     def hash(self) -> str:
         return digest_of(self.record)
 
-    def changed(self, **fields: Any) -> Self:
+    @property
+    def imported(self) -> bool:
+        return self.kind == IMPORTED
+
+    @property
+    def random_weights(self) -> bool:
+        return self.weights.startswith("random")
+
+    def with_fields(self, **fields: Any) -> Self:
         return self.of(self.record | fields)
 
     def without_summaries(self) -> Self:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from ...core.arrays import Indices
 from ...core.digests import digest
 from ...core.errors import DamageError
-from .dataset import restricted, table, typed_table
+from .dataset import keep_rows, table, typed_table
 from .records import TableFile, dataset_folder
 from .removed_rows import extend_removal, removed_rows, unlisted_images
 from .segment import parquet_bytes
@@ -24,7 +24,7 @@ POSITION = "position"
 
 
 @dataclass(frozen=True)
-class Table:
+class StoredTable:
     """The content of one file."""
 
     version: str
@@ -38,16 +38,16 @@ class Table:
     difference has the `runs` that it takes from its base, and how many rows are `shared` that way."""
 
     @classmethod
-    def whole(cls, version: str, kind: str, rows: pd.DataFrame, about: dict[str, Any]) -> "Table":
+    def whole(cls, version: str, kind: str, rows: pd.DataFrame, about: dict[str, Any]) -> "StoredTable":
         return cls(version, kind, rows, np.arange(len(rows)), about)
 
-    def with_rows(self, rows: pd.DataFrame) -> "Table":
+    def with_rows(self, rows: pd.DataFrame) -> "StoredTable":
         return replace(self, rows=rows)
 
-    def keep(self, chosen: Indices) -> "Table":
+    def keep(self, chosen: Indices) -> "StoredTable":
         if chosen.all():
             return self
-        return replace(self, rows=restricted(self.rows, chosen), positions=self.positions[chosen])
+        return replace(self, rows=keep_rows(self.rows, chosen), positions=self.positions[chosen])
 
 
 @cache
@@ -55,19 +55,19 @@ def _no_rows() -> pd.DataFrame:
     return table({})
 
 
-def read_table(storage: Storage, file: TableFile, *, cached: bool = True) -> Table:
+def read_table(storage: Storage, file: TableFile, *, cached: bool = True) -> StoredTable:
     parquet = pq.ParquetFile(pa.BufferReader(storage.read_checked(file.path, file.verified, cached=cached)))
     about = json.loads(parquet.metadata.metadata[b"fusebank"]) if file.kind else {}
     # Most differences hold no rows, and a year of them has to be quick to read.
     if not parquet.metadata.num_rows:
-        return Table(file.version, file.kind, _no_rows(), np.arange(0), about)
+        return StoredTable(file.version, file.kind, _no_rows(), np.arange(0), about)
     found = parquet.read(use_threads=parquet.metadata.num_rows > 10_000)
     columns = dict(zip(found.column_names, found.columns, strict=True))
     positions = np.asarray(columns[POSITION]) if POSITION in columns else np.arange(len(found))
-    return Table(file.version, file.kind, typed_table(columns, len(found)), positions, about)
+    return StoredTable(file.version, file.kind, typed_table(columns, len(found)), positions, about)
 
 
-def lost_removal(storage: Storage, content: Table) -> DamageError | None:
+def lost_removal(storage: Storage, content: StoredTable) -> DamageError | None:
     """The error for a tombstone that a table knew of and the store lacks. Its patient could come back."""
     known = content.about.get("removals", [])
     for name in sorted(set(known) - Tombstones.read(storage).by_name.keys()) if known else []:
@@ -80,7 +80,7 @@ def lost_removal(storage: Storage, content: Table) -> DamageError | None:
     return None
 
 
-def _encode(content: Table) -> bytes:
+def _encode(content: StoredTable) -> bytes:
     columns = {str(name): pa.array(values, from_pandas=True) for name, values in content.rows.items()}
     if content.kind not in ("", "whole"):
         columns = {name: v for name, v in columns.items() if name in ("id", "group") or _has_values(v)}
@@ -93,7 +93,7 @@ def _has_values(column: pa.Array) -> bool:
     return bool(set(column.unique()[:4].to_pylist()) - {None, ""})
 
 
-def write_table(storage: Storage, name: str, content: Table) -> str:
+def write_table(storage: Storage, name: str, content: StoredTable) -> str:
     """Write a table without its removed rows, and give its path.
 
     A removal writes its tombstone and then lists the tables. Looking for tombstones again after writing

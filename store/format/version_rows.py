@@ -7,7 +7,7 @@ from .history import History, Version
 from .records import record_path
 from .removed_rows import removed_rows
 from .storage import REWRITE
-from .table_files import Table, read_table
+from .table_files import StoredTable, read_table
 from .tombstones import Tombstones
 
 
@@ -27,9 +27,9 @@ def lost_table(history: History, version: str) -> DamageError:
     )
 
 
-def read_chain(history: History, version: str) -> list[Table]:
+def read_chain(history: History, version: str) -> list[StoredTable]:
     """Sound tables that lead from a version, by its later ones, to a whole table."""
-    chains: list[list[Table]] = [[]]
+    chains: list[list[StoredTable]] = [[]]
     tried, problem = {version}, lost_table(history, version)
     while chains:
         chain = chains.pop()
@@ -52,7 +52,7 @@ def read_chain(history: History, version: str) -> list[Table]:
     raise problem
 
 
-def read_version(history: History, version: str) -> Table:
+def read_version(history: History, version: str) -> StoredTable:
     """A version's whole table, less the images and patients that have been removed."""
     chain = read_chain(history, version)
     content = rebuild(chain)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,9 @@ from .lookup import Chunk, Lookup, Places
 from .segment import INDEX, NAME, Segment, array_path, rank_of, segment_name
 from .storage import REWRITE, FileState, Storage, read_json, write_json
 from .tombstones import RemovedError, Tombstones
+
+if TYPE_CHECKING:
+    from .identity import ViewIdentity
 
 SEGMENT_BYTES = 128 << 20
 HASH = re.compile(r"[0-9a-f]{32}")
@@ -57,38 +60,45 @@ class View:
         self.path = f"views/{hash}"
         self._opened: dict[str, Segment] = {}
         self._lookup = Lookup([])
-        self._identity: dict[str, Any] = {}
+        self._record: dict[str, Any] = {}
         self.unusable: set[Chunk] = set()
         """Chunks that a repair found missing and had to leave. They count as holding nothing."""
         self.cached = True
         """Whether a bucket's indexes may be read from this machine's copies."""
 
     @classmethod
-    def create(cls, storage: Storage, identity: dict[str, Any]) -> "View":
-        """The view with this identity, which holds at least its `blocks`. It is made if it is new."""
-        view = cls(storage, digest_of(identity))
+    def create(cls, storage: Storage, record: dict[str, Any]) -> "View":
+        """The view whose identity has this record, with at least its `blocks`. It is made if it is new."""
+        view = cls(storage, digest_of(record))
         try:
-            view.read_identity(cached=False)
+            view.read_record(cached=False)
         except DamageError:
-            write_json(storage, f"{view.path}/view.json", identity)
+            write_json(storage, f"{view.path}/view.json", record)
         return view
 
-    def read_identity(self, *, cached: bool = True) -> dict[str, Any]:
+    def read_record(self, *, cached: bool = True) -> dict[str, Any]:
         return read_json(self.storage, f"{self.path}/view.json", self.hash, cached=cached)
 
     @property
-    def identity(self) -> dict[str, Any]:
+    def record(self) -> dict[str, Any]:
+        """The identity as it is stored and hashed."""
         # Not a cached_property, which in Python 3.11 would make all views wait on one slow read.
-        self._identity = self._identity or self.read_identity()
-        return self._identity
+        self._record = self._record or self.read_record()
+        return self._record
+
+    @property
+    def identity(self) -> "ViewIdentity":
+        from .identity import ViewIdentity  # Reading rows has no need of pydantic.
+
+        return ViewIdentity.of(self.record)
 
     @property
     def blocks(self) -> tuple[int, ...]:
-        return tuple(self.identity["blocks"])
+        return tuple(self.record["blocks"])
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.uint8 if self.identity.get("dtype") == "uint8" else np.float32)
+        return np.dtype(np.uint8 if self.record.get("dtype") == "uint8" else np.float32)
 
     @property
     def segment_rows(self) -> int:

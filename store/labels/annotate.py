@@ -11,7 +11,7 @@ import pandas as pd
 from ...core.errors import InputError, some
 from ...core.settings.sources import ColumnSettings
 from ..feature_store import FeatureStore
-from ..format.dataset import MARKER, SOURCE, Dataset, table
+from ..format.dataset import MARKER, SOURCE, Dataset, readable_rows, table
 from ..patients.codes import code_of
 from ..patients.groups import merged_groups
 from ..patients.record import Record
@@ -118,7 +118,7 @@ def _by_markers(corrections: Table, dataset: Dataset) -> Iterator[Link]:
 
 def _names_in_results(rows: pd.DataFrame) -> pd.Series:
     """What a table of results calls each row's patient. One that was only found is named after a row."""
-    readable = rows[rows["error"] == ""]
+    readable = readable_rows(rows)
     names = pd.Series(merged_groups(readable.reset_index(drop=True), copies=False), readable.index, "str")
     return rows["group"].where(rows["group"] != "", names.reindex(rows.index, fill_value=""))
 

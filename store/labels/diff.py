@@ -17,7 +17,7 @@ _COMPARED = ("group", "slide", "split", "site", "path")
 
 
 @dataclass
-class Difference:
+class VersionDifference:
     before: str
     after: str
     """Each as NAME@VERSION."""
@@ -32,7 +32,7 @@ class Difference:
     views_removed: list[str]
 
 
-def diff(store: FeatureStore, first: str, second: str | None = None) -> Difference:
+def diff(store: FeatureStore, first: str, second: str | None = None) -> VersionDifference:
     """Compare two versions, each given as NAME or NAME@VERSION, or one with the version before it."""
     new = store.dataset(second or first)
     if not second and not new.parents:
@@ -49,7 +49,7 @@ def diff(store: FeatureStore, first: str, second: str | None = None) -> Differen
     clinical = dict.fromkeys(
         name for rows in (old.rows, new.rows) for name in rows.columns if name.startswith(CLINICAL)
     )
-    return Difference(
+    return VersionDifference(
         f"{old.name}@{old.version}",
         f"{new.name}@{new.version}",
         added=titles[~found].tolist(),

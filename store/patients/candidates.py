@@ -13,7 +13,7 @@ from ..format.dataset import MARKER
 from ..sources.listing import UNUSED
 from ..tabular.spelling import NO_VALUE, id_key
 from .codes import codes_of
-from .name_parts import LEADING, TO_NUMBER, WORD, Names, Part
+from .name_parts import LEADING, TO_NUMBER, WORD, NamePart, Names
 from .value_kinds import Kind, are_running_numbers, kind_of_values
 
 FILES, SLIDES, GROUPS, FOLDERS, COLUMN = "file", "slide", "group", "folder", "column"
@@ -24,19 +24,19 @@ _RESPELLED = 5000
 """Up to so many values, the search itself joins `101` and `101.0`. The stored codes always do."""
 
 
-class Rule(NamedTuple):
+class GroupRule(NamedTuple):
     """Where a grouping is found, so that it can be applied to later rows and to other datasets."""
 
     source: str
     """FILES, SLIDES, GROUPS, FOLDERS or COLUMN."""
     key: str | int = ""
     """A column's heading, or a folder's level. A negative level counts from the pictures upwards."""
-    part: Part | None = None
+    part: NamePart | None = None
     """None for the whole text. For a folder, LEADING stands for the whole path down to it."""
 
     @classmethod
-    def of(cls, stored: Mapping[str, Any]) -> "Rule":
-        return cls(stored["source"], stored["key"], Part(*stored["part"]) if stored["part"] else None)
+    def of(cls, stored: Mapping[str, Any]) -> "GroupRule":
+        return cls(stored["source"], stored["key"], NamePart(*stored["part"]) if stored["part"] else None)
 
     def stored(self) -> dict[str, Any]:
         return {"source": self.source, "key": self.key, "part": list(self.part) if self.part else None}
@@ -70,8 +70,8 @@ _ROUTES = "route"
 
 
 @dataclass(frozen=True)
-class Candidate:
-    rule: Rule
+class Grouping:
+    rule: GroupRule
     groups: Indices
     """Each row's group, or -1. Where the values are numbers, the groups are in their order."""
     values: pd.Series
@@ -106,19 +106,19 @@ class Offer:
         self._folder_of = folder_of[self._path_of]
         self._routes = [folder.split("/") if folder else [] for folder in folders.tolist()]
 
-    def has(self, rule: Rule) -> bool:
+    def has(self, rule: GroupRule) -> bool:
         return rule.source != COLUMN or f"{UNUSED}{rule.key}" in self.rows
 
-    def values(self, rule: Rule) -> pd.Series:
+    def values(self, rule: GroupRule) -> pd.Series:
         """Each row's value under a rule, or nothing."""
-        groups, values = self._grouped(rule)
+        groups, values = self._groups_under(rule)
         return pd.Series(values.array.take(groups, allow_fill=True, fill_value=""), self.rows.index)
 
-    def candidates(self, *, names: bool) -> Iterator[Candidate]:
+    def candidates(self, *, names: bool) -> Iterator[Grouping]:
         """The groupings with enough groups that repeat a value, each way of dividing the rows once."""
         seen: set[tuple[object, bytes]] = set()
         for rule in self._rules(names=names):
-            groups, values = self._grouped(rule)
+            groups, values = self._groups_under(rule)
             division = groups.tobytes()
             if FEWEST_GROUPS <= len(values) < (groups >= 0).sum() and (rule[:2], division) not in seen:
                 candidate = self._candidate(rule, groups, values)
@@ -126,9 +126,11 @@ class Offer:
                     seen.update([key] if rule.part else [key, (rule[:2], division)])
                     yield candidate
 
-    def _rules(self, *, names: bool) -> Iterator[Rule]:
+    def _rules(self, *, names: bool) -> Iterator[GroupRule]:
         columns = [
-            Rule(COLUMN, name.removeprefix(UNUSED)) for name in self.rows.columns if name.startswith(UNUSED)
+            GroupRule(COLUMN, name.removeprefix(UNUSED))
+            for name in self.rows.columns
+            if name.startswith(UNUSED)
         ]
         # Of two equal groupings the first is kept, and users know patients by number rather than by surname.
         yield from sorted(columns, key=lambda rule: not self._text(rule)[1].head().str.contains(r"\d").any())
@@ -136,16 +138,21 @@ class Offer:
         if names:
             depths = set(map(len, self._routes))
             levels = [*range(min(max(depths), FOLDER_LEVELS)), *((-1, -2) if len(depths) > 1 else ())]
-            yield from (Rule(source, level) for level in levels for source in (FOLDERS, _ROUTES))
-            wholes += [Rule(FILES), Rule(SLIDES), Rule(GROUPS), *(Rule(FOLDERS, level) for level in levels)]
+            yield from (GroupRule(source, level) for level in levels for source in (FOLDERS, _ROUTES))
+            wholes += [
+                GroupRule(FILES),
+                GroupRule(SLIDES),
+                GroupRule(GROUPS),
+                *(GroupRule(FOLDERS, level) for level in levels),
+            ]
         for whole in wholes:
             if len(self._text(whole)[1]) > FEWEST_GROUPS:
                 yield from (whole._replace(part=part) for part in self._words(whole).parts())
 
-    def _kind(self, rule: Rule) -> Kind:
+    def _kind(self, rule: GroupRule) -> Kind:
         return kind_of_values(self._text(rule)[1], str(rule.key))
 
-    def _text(self, rule: Rule) -> tuple[Indices, pd.Series]:
+    def _text(self, rule: GroupRule) -> tuple[Indices, pd.Series]:
         """For the whole text that a rule cuts from: each row's place among the distinct ones, and those."""
         if rule[:2] not in self._texts:
             if rule.source in (FOLDERS, _ROUTES):
@@ -167,12 +174,12 @@ class Offer:
             self._texts[rule[:2]] = places, pd.Series(distinct, dtype="str")
         return self._texts[rule[:2]]
 
-    def _words(self, rule: Rule) -> Names:
+    def _words(self, rule: GroupRule) -> Names:
         if rule[:2] not in self._names:
             self._names[rule[:2]] = Names(self._text(rule)[1])
         return self._names[rule[:2]]
 
-    def _grouped(self, rule: Rule) -> tuple[Indices, pd.Series]:
+    def _groups_under(self, rule: GroupRule) -> tuple[Indices, pd.Series]:
         """Each row's group or -1, and the text of each group."""
         places, texts = self._text(rule)
         codes, values = pd.factorize(self._words(rule).cut(rule.part) if rule.part else texts)
@@ -183,7 +190,7 @@ class Offer:
         kept = (merged >= 0) & ~pd.Series(merged).duplicated().to_numpy()
         return merged[groups], values[kept].reset_index(drop=True)
 
-    def _candidate(self, rule: Rule, groups: Indices, values: pd.Series) -> Candidate:
+    def _candidate(self, rule: GroupRule, groups: Indices, values: pd.Series) -> Grouping:
         leads = rule.source == _ROUTES or (rule.part is not None and rule.part.cut in (LEADING, TO_NUMBER))
         last = (
             values.str.replace(r"^.*/" if rule.source == _ROUTES else r"^.* ", "", regex=True)
@@ -209,15 +216,15 @@ class Offer:
             values, parents = values.iloc[order].reset_index(drop=True), parents[order]
         again = leads and last.nunique() >= FEWEST_GROUPS - 1 and self._counts_again(rule, groups)
         is_counter = self._is_counter(rule, last)
-        return Candidate(rule, groups, values, kind, parents, last.nunique(), again, is_counter, may_measure)
+        return Grouping(rule, groups, values, kind, parents, last.nunique(), again, is_counter, may_measure)
 
-    def _is_counter(self, rule: Rule, words: pd.Series) -> bool:
+    def _is_counter(self, rule: GroupRule, words: pd.Series) -> bool:
         if rule.source != FILES or rule.part is None or not self._words(rule).ends_with(rule.part):
             return False
         return are_running_numbers(words.drop_duplicates())
 
-    def _counts_again(self, rule: Rule, groups: Indices) -> bool:
-        files = self._text(Rule(FILES) if rule.part is None else rule)[0]
+    def _counts_again(self, rule: GroupRule, groups: Indices) -> bool:
+        files = self._text(GroupRule(FILES) if rule.part is None else rule)[0]
         cells = pd.DataFrame({"group": groups, "label": pd.factorize(self.rows["label"])[0], "name": files})
         cells = cells[groups >= 0].drop_duplicates()
         # Numbers that start again in each class or split also repeat, but name one picture each.
@@ -226,7 +233,7 @@ class Offer:
         return self._words(rule).counts_again(rule.part) if rule.part else files.max() < len(cells) / 3
 
 
-def _fillers(values: pd.Series, sizes: Indices, rule: Rule) -> Indices:
+def _fillers(values: pd.Series, sizes: Indices, rule: GroupRule) -> Indices:
     """A mask of values such as `IMG` or `unbekannt` among ids: without a digit, and far too common."""
     large = sizes > 3 * np.median(sizes)
     if not large.any():
@@ -244,7 +251,7 @@ def with_markers(rows: pd.DataFrame, markers: Mapping[str, Mapping[str, Any]]) -
         return rows
     offer, columns = Offer(rows), {}
     for name, stored in markers.items():
-        if offer.has(rule := Rule.of(stored)):
+        if offer.has(rule := GroupRule.of(stored)):
             codes = codes_of(offer.values(rule))
             columns[MARKER + name] = codes.where(codes != "", rows.get(MARKER + name, ""))
     return rows.assign(**columns)

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import bdtrc, ndtr
 
 from ...core.arrays import Indices, Matrix
-from .candidates import Candidate
+from .candidates import Grouping
 from .value_kinds import Kind
 
 Features = Callable[[Indices], Sequence[Matrix]]
@@ -53,13 +53,13 @@ class Evidence:
     """Where the looks show that a value stands for another patient in each class: how many those are."""
 
 
-class Sample:
+class PairSample:
     """Pairs of units within a candidate's groups, and pairs across groups to compare them with.
 
     A unit is the rows that share both a candidate's group and a known group.
     """
 
-    def __init__(self, candidate: Candidate, known: Indices, readable: Indices) -> None:
+    def __init__(self, candidate: Grouping, known: Indices, readable: Indices) -> None:
         self.candidate, random = candidate, np.random.default_rng(0)
         rows = np.flatnonzero((candidate.groups >= 0) & readable)
         unit_of, keys = pd.factorize(candidate.groups[rows] * (int(known.max()) + 1) + known[rows])

@@ -8,12 +8,12 @@ from ..format.dataset import components, copy_pairs, file_ids, repeated_codes
 from .codes import marker_columns
 
 
-def numbered(names: pd.Series) -> Indices:
+def number_names(names: pd.Series) -> Indices:
     """A number for each distinct name, and -1 for an empty one."""
     return pd.factorize(names.mask(names == ""))[0]
 
 
-def joined(*groupings: Indices) -> Indices:
+def join_groupings(*groupings: Indices) -> Indices:
     """For each row, the number of the set that the groupings join it into. -1 joins nothing."""
     return components(len(groupings[0]), np.vstack([repeated_codes(codes) for codes in groupings]))
 
@@ -23,13 +23,13 @@ def group_numbers(rows: pd.DataFrame, *, copies: bool = True) -> Indices:
 
     The rows may be those of a listing, which have no ids yet.
     """
-    given = numbered(rows["group"])
-    groupings = [given, *(numbered(rows[name]) for name in marker_columns(rows))]
+    given = number_names(rows["group"])
+    groupings = [given, *(number_names(rows[name]) for name in marker_columns(rows))]
     if (given < 0).any():
         files = file_ids(rows["id"]) if "id" in rows else rows["path"]
-        groupings.append(np.where(given < 0, numbered(files), -1))
+        groupings.append(np.where(given < 0, number_names(files), -1))
         if "slide" in rows:
-            groupings.append(_slides_without_patient(given, numbered(rows["slide"])))
+            groupings.append(_slides_without_patient(given, number_names(rows["slide"])))
     pairs = [repeated_codes(codes) for codes in groupings]
     if copies and "copies" in rows:
         pairs.append(copy_pairs(rows))

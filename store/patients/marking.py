@@ -9,11 +9,12 @@ import pandas as pd
 
 from ...core.arrays import Matrix
 from ...core.errors import counted
+from ...core.settings.sources import ColumnSettings
 from ..format.dataset import MARKER, Dataset
 from ..format.versions import current_versions
 from ..sources.listing import UNUSED
 from ..tabular.spelling import heading
-from .candidates import COLUMN, Candidate, Offer, Rule, with_markers
+from .candidates import COLUMN, Grouping, GroupRule, Offer, with_markers
 from .earlier_versions import with_earlier_patients
 from .evidence import Features
 from .record import Record, heading_code
@@ -37,7 +38,7 @@ class Marked:
     remarks: tuple[str, ...] = ()
 
     @cached_property
-    def candidates(self) -> list[Candidate]:
+    def candidates(self) -> list[Grouping]:
         return (
             list(Offer(self.rows).candidates(names=not self.record.names_ignored)) if len(self.rows) else []
         )
@@ -59,7 +60,7 @@ class Marked:
     def notes(self) -> list[str]:
         notes, offer = list(self.remarks), None
         for name, found in self.record.markers.items():
-            codes, rule = self.rows[MARKER + name], Rule.of(found)
+            codes, rule = self.rows[MARKER + name], GroupRule.of(found)
             groups = counted(codes[codes != ""].nunique(), "group")
             if rule.source != COLUMN:
                 offer = offer or Offer(self.rows.head(1000))
@@ -83,21 +84,12 @@ def mark_patients(
     *,
     group_kind: str,
     views: Mapping[str, Matrix],
-    ignore_columns: Sequence[str] = (),
-    group_pattern: str | None = None,
-    group_column: str | None = None,
+    settings: ColumnSettings,
     patient_columns: Sequence[str] = (),
 ) -> Marked:
     """For an import: the rows as they are to be recorded, with all that is known and found of patients."""
     marked = recall_patients(
-        store,
-        rows,
-        before,
-        group_kind=group_kind,
-        ignore_columns=ignore_columns,
-        group_pattern=group_pattern,
-        group_column=group_column,
-        patient_columns=patient_columns,
+        store, rows, before, group_kind=group_kind, settings=settings, patient_columns=patient_columns
     )
     marked = search_patients(marked, lambda wanted: [matrix[wanted] for matrix in views.values()])
     return replace(
@@ -111,9 +103,7 @@ def recall_patients(
     before: Dataset | None,
     *,
     group_kind: str,
-    ignore_columns: Sequence[str] = (),
-    group_pattern: str | None = None,
-    group_column: str | None = None,
+    settings: ColumnSettings,
     patient_columns: Sequence[str] = (),
 ) -> Marked:
     """The rows with the groups, slides and markers that need no new evidence.
@@ -121,7 +111,7 @@ def recall_patients(
     Those are what the dataset knew `before`, and the `unused:` columns named in `patient_columns`.
     """
     earlier = Record.of(before.about if before else {})
-    record = earlier.told(ignore_columns, group_pattern, group_column)
+    record = earlier.told(settings.ignore_column, settings.group_pattern, settings.group_column)
     headings = [name.removeprefix(UNUSED) for name in rows.columns if name.startswith(UNUSED)]
     rows = rows.drop(columns=[UNUSED + name for name in headings if record.ignores(name)])
     unused = {heading(name): name for name in headings if not record.ignores(name)}
@@ -135,12 +125,12 @@ def recall_patients(
         for name, found in record.markers.items()
     }
     named = {
-        Rule(COLUMN, unused[key]): BY_HEADING
+        GroupRule(COLUMN, unused[key]): BY_HEADING
         for name in patient_columns
         if (key := heading(name.removeprefix(UNUSED))) in unused
     }
     for rule, why in (_marking_elsewhere(store, rows, unused) | named).items():
-        if rule not in map(Rule.of, markers.values()):
+        if rule not in map(GroupRule.of, markers.values()):
             markers[rule.name] = rule.stored() | {"what": rule.what, "why": why}
     rows = with_markers(rows, markers)
     markers = {name: found for name, found in markers.items() if MARKER + name in rows}
@@ -171,7 +161,9 @@ def search_patients(
     )
 
 
-def _marking_elsewhere(store: "FeatureStore", rows: pd.DataFrame, unused: dict[str, str]) -> dict[Rule, str]:
+def _marking_elsewhere(
+    store: "FeatureStore", rows: pd.DataFrame, unused: dict[str, str]
+) -> dict[GroupRule, str]:
     """The unused columns that mark patients in another dataset.
 
     A test set may have one row for each patient, which shows nothing, and yet share them with that dataset.
@@ -179,7 +171,7 @@ def _marking_elsewhere(store: "FeatureStore", rows: pd.DataFrame, unused: dict[s
     if not unused:
         return {}
     kinds = {
-        Rule.of(found)._replace(key=unused[heading(found["key"])]): found.get("kind")
+        GroupRule.of(found)._replace(key=unused[heading(found["key"])]): found.get("kind")
         for version in current_versions(store.storage)
         for found in Record.of(version.record["about"]).markers.values()
         if found["source"] == COLUMN and heading(found["key"]) in unused

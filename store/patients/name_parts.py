@@ -28,7 +28,7 @@ _CUTS = _WITHIN_WORD | {_BEFORE_COUNT: (r"^(.*\d)\d\d$", r"\1")}
 _SAMPLE, _SEVERAL = 2000, 6
 
 
-class Part(NamedTuple):
+class NamePart(NamedTuple):
     """A place in the names, and what is cut out there."""
 
     place: int
@@ -57,7 +57,7 @@ class Names:
         self._starts = np.cumsum(self._counts) - self._counts
         self._words = pd.Series(pc.list_flatten(self._lists), dtype="str")
 
-    def cut(self, part: Part) -> pd.Series:
+    def cut(self, part: NamePart) -> pd.Series:
         """That part of each name, or nothing where the name is too short."""
         if part.cut == TO_NUMBER:
             return self.text.str.replace(*_WITHIN_WORD["start"], regex=True)
@@ -85,7 +85,7 @@ class Names:
             return self
         return Names(self.text.sample(_SAMPLE, random_state=0))
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[NamePart]:
         """The parts worth trying, the plainest first. A sample tells which would only repeat another."""
         sample, longest = self._sample, int(self._counts.max())
         places = list(range(min(longest, FROM_START)))
@@ -94,29 +94,29 @@ class Names:
             places += range(-1, -min(longest, FROM_END) - 1, -1)
         constant_so_far = True
         for place in places:
-            words = sample.cut(Part(place, WORD))
+            words = sample.cut(NamePart(place, WORD))
             if words.nunique() == 1:
                 constant_so_far &= not split_named(words.iloc[0])
                 continue
             # `LAB_12` is the patient as the user knows it, and is not another hospital's `CLINIC_12`.
             if not constant_so_far or place < 0:
-                yield Part(place, WORD)
-            yield Part(place, LEADING)
+                yield NamePart(place, WORD)
+            yield NamePart(place, LEADING)
             constant_so_far = False
             for cut in _WITHIN_WORD:
-                pieces = sample.cut(Part(place, cut))
+                pieces = sample.cut(NamePart(place, cut))
                 if pieces.nunique() > 1 and (pieces != words).any():
-                    yield Part(place, cut)
+                    yield NamePart(place, cut)
             if _end_in_counts(words):
-                yield Part(place, _BEFORE_COUNT)
-        yield Part(0, TO_NUMBER)
+                yield NamePart(place, _BEFORE_COUNT)
+        yield NamePart(0, TO_NUMBER)
 
-    def ends_with(self, part: Part) -> bool:
+    def ends_with(self, part: NamePart) -> bool:
         """Whether most of the names end in that part."""
         sample = self._sample
         return np.mean(list(map(str.endswith, sample.text.tolist(), sample.cut(part).tolist()))).item() > 0.9
 
-    def counts_again(self, part: Part) -> bool:
+    def counts_again(self, part: NamePart) -> bool:
         """Whether what follows a leading part comes again and again, as when pictures are counted from 1."""
         sample = self._sample
         starts = sample.cut(part).tolist()

@@ -9,17 +9,17 @@ import pandas as pd
 
 from ...core.arrays import Indices
 from ...core.errors import InputError, some
-from .candidates import COLUMN, Candidate
+from .candidates import COLUMN, Grouping
 from .codes import marker_columns
-from .evidence import Evidence, Features, Sample
-from .groups import group_numbers, joined, numbered
+from .evidence import Evidence, Features, PairSample
+from .groups import group_numbers, join_groupings, number_names
 from .value_kinds import Kind
 from .verdict import ALIKE, Patients, is_rival, shows, why_suspect
 
 
 @dataclass(frozen=True)
 class Finding:
-    candidate: Candidate
+    candidate: Grouping
     evidence: Evidence
     why: str
 
@@ -43,7 +43,7 @@ class Known:
 
 def find_patients(
     rows: pd.DataFrame,
-    candidates: list[Candidate],
+    candidates: list[Grouping],
     known: Known,
     features: Features | None = None,
     groups: Indices | None = None,
@@ -96,19 +96,19 @@ def _best(suspects: list[Finding]) -> Finding:
 class _Search:
     def __init__(self, rows: pd.DataFrame, known: Known, features: Features | None, given: Indices) -> None:
         self.known, self.features = known, features
-        self.labels, self.given = numbered(rows["label"]), pd.factorize(given)[0]
+        self.labels, self.given = number_names(rows["label"]), pd.factorize(given)[0]
         self.readable = rows["error"].eq("").to_numpy() if "error" in rows else np.ones(len(rows), bool)
         self.marked = bool(marker_columns(rows))
 
     def groups(self, found: list[Finding]) -> Indices:
-        return joined(self.given, *(each.candidate.groups for each in found)) if found else self.given
+        return join_groupings(self.given, *(each.candidate.groups for each in found)) if found else self.given
 
-    def suspects(self, candidates: list[Candidate], found: list[Finding]) -> list[Finding]:
+    def suspects(self, candidates: list[Grouping], found: list[Finding]) -> list[Finding]:
         if found or self.marked or self.known.dismissed or self.known.kind not in ("", "slide"):
             # An age or a date stands in for the patient only where nothing better is known.
             candidates = [each for each in candidates if each.kind != Kind.ORDINARY]
         groups = self.groups(found)
-        samples = [sample for each in candidates if (sample := Sample(each, groups, self.readable)).spare]
+        samples = [sample for each in candidates if (sample := PairSample(each, groups, self.readable)).spare]
         if not samples:
             return []
         wanted = np.unique(np.concatenate([sample.rows for sample in samples]))
@@ -123,11 +123,13 @@ class _Search:
                 findings.append(Finding(sample.candidate, evidence, why))
         return findings
 
-    def collapses(self, candidate: Candidate, found: list[Finding]) -> bool:
+    def collapses(self, candidate: Grouping, found: list[Finding]) -> bool:
         """Whether it runs across the known groups, so that keeping both whole would leave very few."""
         known = self.groups(found)
-        counts = [int(groups.max()) + 1 for groups in (known, joined(candidate.groups))]
-        return min(counts) > 1 and joined(known, candidate.groups).max() + 1 <= max(min(counts) / 3, 1)
+        counts = [int(groups.max()) + 1 for groups in (known, join_groupings(candidate.groups))]
+        return min(counts) > 1 and join_groupings(known, candidate.groups).max() + 1 <= max(
+            min(counts) / 3, 1
+        )
 
     def conflicts(self, finding: Finding, found: list[Finding]) -> bool:
         known_groups = int(self.groups(found).max()) + 1

@@ -9,7 +9,7 @@ import pandas as pd
 from ...core.errors import counted
 from ...core.settings.sources import NO_PATTERN
 from ..feature_store import FeatureStore
-from ..format.dataset import MARKER, Dataset
+from ..format.dataset import MARKER, Dataset, readable_rows
 from ..labels.earlier import NUMBERED
 from ..tabular.spelling import tidy_ids
 from .candidates import COLUMN
@@ -30,7 +30,7 @@ def stored_features(store: FeatureStore, dataset: Dataset, ids: pd.Series) -> Fe
 
 def check_stored(store: FeatureStore, dataset: Dataset, *, search_names: bool = True) -> Marked:
     """A dataset's readable rows with one spelling for each group, and with the markers that it lacks."""
-    rows = dataset.rows[dataset.rows["error"] == ""].reset_index(drop=True)
+    rows = readable_rows(dataset.rows).reset_index(drop=True)
     kind, earlier = dataset.about.get("group_kind") or "", Record.of(dataset.about)
     record = earlier.told([], None if search_names else NO_PATTERN)
     rows = rows.drop(

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pandas as pd
 
-from ..tabular.spelling import folded
+from ..tabular.spelling import fold_name
 
 _SAMPLE = 100
 _DATE = re.compile(
@@ -56,9 +56,9 @@ class Kind(StrEnum):
 def kind_of_values(values: pd.Series, heading: str = "", last_words: pd.Series | None = None) -> Kind:
     """The kind of most of these distinct values. The start of a name is judged by its `last_words`."""
     step = max(1, len(values) // _SAMPLE)
-    wholes = [folded(text).strip() for text in values.iloc[::step].tolist()]
+    wholes = [fold_name(text).strip() for text in values.iloc[::step].tolist()]
     texts = wholes if last_words is None else last_words.iloc[::step].str.lower().tolist()
-    words = re.findall(r"[^\W\d_]+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)))
+    words = re.findall(r"[^\W\d_]+", fold_name(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)))
     said = set(words)
     named = {word for word in said if not _NUMBER_OF.fullmatch(word)}
     if named and (all(map(_PERSON.fullmatch, named)) or _numbers_persons(words)):

@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from .candidates import COLUMN, FEWEST_GROUPS, Candidate
+from .candidates import COLUMN, FEWEST_GROUPS, Grouping
 from .evidence import IN_ORDER, Evidence, Measure
 from .value_kinds import Kind, are_running_numbers
 
@@ -31,7 +31,7 @@ def shows(measure: Measure, enough: float) -> bool:
     return measure.size >= enough and measure.p < UNLIKELY
 
 
-def why_suspect(candidate: Candidate, evidence: Evidence, patients: Patients) -> str:
+def why_suspect(candidate: Grouping, evidence: Evidence, patients: Patients) -> str:
     """The reason to keep a grouping together, or nothing if it is an ordinary one."""
     alike = shows(evidence.likeness, ALIKE)
     # Any two folders may count their files alike, and class by class.
@@ -53,7 +53,7 @@ def why_suspect(candidate: Candidate, evidence: Evidence, patients: Patients) ->
     )
 
 
-def is_rival(candidate: Candidate, evidence: Evidence, patients: Patients, known_groups: int) -> bool:
+def is_rival(candidate: Grouping, evidence: Evidence, patients: Patients, known_groups: int) -> bool:
     """Whether a suspect that runs across the known groups is as credible as they are.
 
     Most are not: a picture's number within its case, or a tile's place on its slide.
@@ -71,7 +71,7 @@ def _in_order(evidence: Evidence) -> bool:
     return evidence.adjacent >= IN_ORDER
 
 
-def _agrees(candidate: Candidate, evidence: Evidence) -> bool:
+def _agrees(candidate: Grouping, evidence: Evidence) -> bool:
     """Whether its rows share a label, and not merely because it is the class or a finer label."""
     # A small study cannot show more than every row agreeing with the rest of its group.
     perfect = evidence.agreement.size == 1 and evidence.repeated >= 0.8
@@ -84,7 +84,7 @@ def _agrees(candidate: Candidate, evidence: Evidence) -> bool:
     return evidence.inherited < INHERITED or numbered_by_class or shows(evidence.likeness, ALIKE)
 
 
-def _clear_signs(candidate: Candidate, evidence: Evidence, patients: Patients, agrees: bool) -> bool:
+def _clear_signs(candidate: Grouping, evidence: Evidence, patients: Patients, agrees: bool) -> bool:
     kind = candidate.kind
     # `benign_40X` is no more a patient than `40X` is.
     groups = candidate.endings if evidence.inherited >= INHERITED else evidence.groups
@@ -110,7 +110,7 @@ def _clear_signs(candidate: Candidate, evidence: Evidence, patients: Patients, a
     return by_looks or (agrees and (many or small or alike or _in_order(evidence)))
 
 
-def _weak_signs(candidate: Candidate, evidence: Evidence) -> bool:
+def _weak_signs(candidate: Grouping, evidence: Evidence) -> bool:
     """Whether it has very many groups with a little in common, as fields with cells of several classes do."""
     if min(evidence.groups, candidate.endings) < VERY_MANY or evidence.inherited >= INHERITED:
         return False
@@ -119,7 +119,7 @@ def _weak_signs(candidate: Candidate, evidence: Evidence) -> bool:
     return all(map(shows, measures, BOTH_WEAK)) or (is_id and any(map(shows, measures, ONE_WEAK)))
 
 
-def _rarely_shared(candidate: Candidate, evidence: Evidence) -> bool:
+def _rarely_shared(candidate: Grouping, evidence: Evidence) -> bool:
     """Whether it is an id of nearly every slide or picture. So few pairs can agree, but prove nothing."""
     lengths = candidate.values.str.len()
     # Two areas or counts are often equal by chance. Record numbers run on, or are long and of one length.

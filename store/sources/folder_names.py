@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from ..tabular.spelling import folded
+from ..tabular.spelling import fold_name
 
 _CLASS = re.compile(
     r"(?:.*[\W_])?(?:(?:ab|a|non?)?norm(?:al|ale|aal)|ben[ií]gn|b[eé]nin|mal[ie]gn|malin|tumou?r|cancer|carcino|"
@@ -26,7 +26,7 @@ _OCCASION = re.compile(r"(?:visit|day|week|session|time|series|study)[\W_]*\d+|(
 
 
 def _most(pattern: re.Pattern[str], names: Collection[str], share: float = 0.6) -> bool:
-    return sum(bool(pattern.fullmatch(folded(name))) for name in names) >= share * len(names)
+    return sum(bool(pattern.fullmatch(fold_name(name))) for name in names) >= share * len(names)
 
 
 def are_numbered(names: Collection[str]) -> bool:
@@ -49,8 +49,8 @@ def are_occasions(names: Collection[str]) -> bool:
 
 def class_score(names: Collection[str]) -> int:
     """How much the names sound like classes: above 0 for diagnoses, -2 or less for patients and the like."""
-    diagnoses = {name for name in names if _CLASS.fullmatch(folded(name))}
-    degrees = {name for name in names if _DEGREE.fullmatch(folded(name))}
+    diagnoses = {name for name in names if _CLASS.fullmatch(fold_name(name))}
+    degrees = {name for name in names if _DEGREE.fullmatch(fold_name(name))}
     if len(diagnoses | degrees) >= len(names) / 2 and len(names) < 30:
         return 2 if diagnoses else 1
     said = any(_most(pattern, names) for pattern in (_PATIENT, _SLIDE, _CONDITION, _OCCASION))

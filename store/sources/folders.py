@@ -9,7 +9,7 @@ from ...core.errors import some
 from ...core.settings.sources import SourceSettings
 from ..tabular.file_kinds import CONTAINERS, matcher
 from ..tabular.spelling import heading
-from .include_exclude import nothing_left, selected
+from .include_exclude import nothing_left, select_paths
 from .layouts import Earlier, Layout, given_layout, read_layout
 from .listing import Listing, PassedOver, text_rows
 from .mask_content import masks_by_content
@@ -17,7 +17,7 @@ from .masks import find_masks
 from .walk import picture_paths
 
 
-class Found(NamedTuple):
+class FolderContents(NamedTuple):
     """What lies under a folder. Paths are relative to it."""
 
     root: Path
@@ -28,20 +28,20 @@ class Found(NamedTuple):
     notes: list[str]
 
 
-def find_pictures(root: Path, settings: SourceSettings, skip: Sequence[Path]) -> Found:
+def find_pictures(root: Path, settings: SourceSettings, skip: Sequence[Path]) -> FolderContents:
     passed_over: PassedOver = defaultdict(list)
     paths = picture_paths(root, skip=skip, excluded=matcher(settings.exclude), passed_over=passed_over)
     masks = find_masks(paths)
     masks |= masks_by_content(root, [path for path in paths if path not in masks])
     if masks:
         passed_over["mask"] = list(masks)
-    return Found(root, [path for path in paths if path not in masks], masks, passed_over, [])
+    return FolderContents(root, [path for path in paths if path not in masks], masks, passed_over, [])
 
 
-def list_folder(found: Found, settings: SourceSettings, earlier: Earlier | None = None) -> Listing:
+def list_folder(found: FolderContents, settings: SourceSettings, earlier: Earlier | None = None) -> Listing:
     """With `earlier`, the listing is for a dataset, and folders that read two ways are an error."""
     root, pictures, masks, passed_over, _ = found
-    paths = selected(pictures, settings, passed_over)
+    paths = select_paths(pictures, settings, passed_over)
     if not paths:
         raise nothing_left(settings.data, passed_over)
 

@@ -20,7 +20,7 @@ def groups_by_pattern(paths: list[str], pattern: str, *, lenient: bool) -> list[
     missed = list(dict.fromkeys(path for path, group in zip(paths, groups, strict=True) if not group))
     if missed and not lenient:
         raise InputError(
-            f"--group-pattern {_quoted(pattern)} finds no group in {len(missed):,} of {len(set(paths)):,} "
+            f"--group-pattern {_quote(pattern)} finds no group in {len(missed):,} of {len(set(paths)):,} "
             f"file names: {some(missed)}. Change the pattern, or leave those files out with --exclude."
         )
     return groups
@@ -32,6 +32,6 @@ def within_class(labels: list[str], groups: list[str]) -> list[str]:
     ]
 
 
-def _quoted(pattern: str) -> str:
+def _quote(pattern: str) -> str:
     # cmd.exe does not know single quotes.
     return f'"{pattern}"' if os.name == "nt" else shlex.quote(pattern)

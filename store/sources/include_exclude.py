@@ -9,7 +9,7 @@ from .listing import PassedOver
 from .walk import EXCLUDED
 
 
-def selected(paths: list[str], settings: SourceSettings, passed_over: PassedOver) -> list[str]:
+def select_paths(paths: list[str], settings: SourceSettings, passed_over: PassedOver) -> list[str]:
     """The paths to take. The others are added to `passed_over`."""
     included, excluded = matcher(settings.include), matcher(settings.exclude)
     taken: list[str] = []

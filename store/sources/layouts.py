@@ -10,7 +10,7 @@ from ..patients.candidates import FEWEST_GROUPS
 from ..patients.value_kinds import MAGNIFICATION
 from ..patients.verdict import MANY
 from ..tabular.file_kinds import CONTAINERS
-from ..tabular.spelling import folded, heading, split_named, split_prefix
+from ..tabular.spelling import fold_name, heading, split_named, split_prefix
 from .folder_names import are_conditions, are_numbered, are_occasions, are_patients, class_score, group_kind
 
 ROLES = {"class": "label", "patient": "group", "slide": "slide", "site": "site", "split": "split"}
@@ -18,13 +18,13 @@ ROLES = {"class": "label", "patient": "group", "slide": "slide", "site": "site",
 SKIP = ("skip", "-")
 
 
-class Step(NamedTuple):
+class FolderStep(NamedTuple):
     name: str
     depth: int
     """Its place among all the folders of the path, those that are looked through included."""
 
 
-Routes = dict[str, tuple[Step, ...]]
+Routes = dict[str, tuple[FolderStep, ...]]
 """For each folder that holds pictures, the folders on the way to it that have no meaning yet."""
 
 
@@ -111,11 +111,11 @@ def patient_folders(folders: Collection[str]) -> dict[str, str]:
     )
 
 
-def _steps(folder: str) -> tuple[Step, ...]:
-    return tuple(Step(name, depth) for depth, name in enumerate(folder.split("/"))) if folder else ()
+def _steps(folder: str) -> tuple[FolderStep, ...]:
+    return tuple(FolderStep(name, depth) for depth, name in enumerate(folder.split("/"))) if folder else ()
 
 
-def _at(route: tuple[Step, ...], level: int) -> str:
+def _at(route: tuple[FolderStep, ...], level: int) -> str:
     return route[level].name if level < len(route) else ""
 
 
@@ -200,14 +200,14 @@ def _take_splits(routes: Routes, *, strict: bool) -> tuple[dict[str, str], Route
                 "classes or sites. Arrange them as train/class and test/class, or use a manifest."
             )
         return splits, {
-            folder: tuple(Step(split_prefix(name), depth) for name, depth in route[:1])
+            folder: tuple(FolderStep(split_prefix(name), depth) for name, depth in route[:1])
             for folder, route in routes.items()
         }
     return {}, routes
 
 
 def _overlap(names: Collection[str], known: frozenset[str]) -> float:
-    found = set(map(folded, names))
+    found = set(map(fold_name, names))
     return len(found & known) / len(found | known)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...core.errors import InputError
 from ..tabular.file_kinds import PICTURES, SLIDES, extension, stem
 from ..tabular.names import is_absolute, normal, shared_folders
-from ..tabular.spelling import folded
+from ..tabular.spelling import fold_name
 
 
 class Locator:
@@ -24,7 +24,7 @@ class Locator:
         found = {path: file for path in dict.fromkeys(paths) if path and (file := self._file(path))}
         absolute = {path for path in paths if is_absolute(path)}
         if absolute and not absolute & found.keys():
-            found |= self._moved(sorted(absolute))
+            found |= self._reroot(sorted(absolute))
         return found
 
     def relative(self, files: list[str]) -> dict[str, str]:
@@ -43,7 +43,7 @@ class Locator:
         moved = {file: normal(routes[parent] + file[len(parent) :]) for file, parent in parents.items()}
         return {file: moved.get(file, file) for file in files}
 
-    def _moved(self, paths: list[str]) -> dict[str, str]:
+    def _reroot(self, paths: list[str]) -> dict[str, str]:
         """Paths from another machine, with the root in place of a start that they all share.
 
         One start for all means that two paths can never arrive at one file.
@@ -88,20 +88,20 @@ class Locator:
     def _entry(self, folder: str, name: str) -> str | None:
         """The entry of this name, or the only one that differs by letter case or by having an extension."""
         if folder not in self._listings:
-            self._listings[folder] = self._listed(self.root / folder)
+            self._listings[folder] = self._list_folder(self.root / folder)
         names, alike = self._listings[folder]
         if name in names:
             return name
         if not alike:
             for other in names:
-                alike[folded(other)].append(other)
+                alike[fold_name(other)].append(other)
                 if extension(other) in PICTURES | SLIDES:
-                    alike[folded(stem(other))].append(other)
-        matches = alike.get(folded(name), [])
+                    alike[fold_name(stem(other))].append(other)
+        matches = alike.get(fold_name(name), [])
         return matches[0] if len(matches) == 1 else None
 
     @staticmethod
-    def _listed(folder: Path) -> tuple[set[str], dict[str, list[str]]]:
+    def _list_folder(folder: Path) -> tuple[set[str], dict[str, list[str]]]:
         with os.scandir(folder) as scan:
             entries = [(entry.name, Path(entry) if entry.is_symlink() else entry) for entry in scan]
         files = {name for name, entry in entries if entry.is_file()}

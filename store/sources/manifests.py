@@ -10,7 +10,7 @@ from ..tabular.joining import join_all
 from ..tabular.names import is_absolute, normal
 from ..tabular.roles import complete_ids, read_roles, read_side_tables, read_table
 from ..tabular.table import Table
-from .include_exclude import nothing_left, selected
+from .include_exclude import nothing_left, select_paths
 from .listing import COLUMNS, UNUSED, Listing, PassedOver, text_rows
 from .locating import Locator
 from .region_checks import refuse_per_cent, refuse_unread_regions
@@ -30,7 +30,7 @@ def list_manifest(settings: SourceSettings) -> Listing:
     files["box"] = boxes or [""] * len(table)
 
     rows = _usable_rows(table, files["path"], boxes, passed_over)
-    taken = set(selected(list(dict.fromkeys(files["path"][row] for row in rows)), settings, passed_over))
+    taken = set(select_paths(list(dict.fromkeys(files["path"][row] for row in rows)), settings, passed_over))
     rows = [row for row in rows if files["path"][row] in taken]
     locator = Locator((settings.image_root or settings.data.parent).absolute())
     try:

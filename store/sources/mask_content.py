@@ -37,7 +37,7 @@ def masks_by_content(root: Path, paths: list[str]) -> dict[str, str]:
     kinds: dict[tuple[str, str], list[str]] = defaultdict(list)
     stems = Counter(map(stem, paths))
     for path in paths:
-        keys, traits = _described(path)
+        keys, traits = _keys_and_traits(path)
         for key in keys:
             namesakes[key].append(path)
         for trait in {*traits, *(["/twin"] if stems[stem(path)] > 1 else [])}:
@@ -49,7 +49,7 @@ def masks_by_content(root: Path, paths: list[str]) -> dict[str, str]:
         own = set(members)
 
         def picture_of(path: str, own: set[str] = own) -> str:
-            others = (other for key in _described(path)[0] for other in namesakes[key])
+            others = (other for key in _keys_and_traits(path)[0] for other in namesakes[key])
             folders = set(path.split("/")[:-1])
             related = [other for other in others if other not in own]
             return max(related, key=lambda other: len(folders & set(other.split("/")[:-1])), default="")
@@ -62,7 +62,7 @@ def masks_by_content(root: Path, paths: list[str]) -> dict[str, str]:
     return masks
 
 
-def _described(path: str) -> tuple[list[tuple[str, ...]], list[str]]:
+def _keys_and_traits(path: str) -> tuple[list[tuple[str, ...]], list[str]]:
     """The keys that a file shares with its picture or mask, and the traits that the masks of a set share."""
     *folders, name = path.lower().split("/")
     numbered = [folder for folder in folders if _DIGIT.search(folder)]

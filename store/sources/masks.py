@@ -26,9 +26,11 @@ def find_masks(paths: list[str]) -> dict[str, str]:
     orphans: list[str] = []
     for path, folder, name in places:
         short = stem(name).lower()
-        base = _unmarked(short)
+        base = _without_mark(short)
         if pictures := partners[folder]:
-            masks[path] = pictures.get(short) or pictures.get(base) or pictures.get(_shortened(short), "")
+            masks[path] = (
+                pictures.get(short) or pictures.get(base) or pictures.get(_without_last_word(short), "")
+            )
         elif base in folders[folder]:
             # Herlev marks masks with -d, but so does the fourth of a, b, c, d.
             if not (short.endswith("-d") and f"{base}-c" in folders[folder]):
@@ -39,19 +41,19 @@ def find_masks(paths: list[str]) -> dict[str, str]:
     return masks | {path: "" for path in orphans if _mark(path) in marks}
 
 
-def _unmarked(short: str) -> str:
+def _without_mark(short: str) -> str:
     match = _MARKED.fullmatch(short)
     return (match[1] or match[2]) if match else ""
 
 
-def _shortened(short: str) -> str:
+def _without_last_word(short: str) -> str:
     """Without its last word, which in a folder of masks says what they show: `x` for `x_nucleus`."""
     return re.sub(r"[-_. ]+[^\W\d_]+[-_ ]?\d{0,2}$", "", short)
 
 
 def _mark(path: str) -> str:
     short = stem(path.rpartition("/")[2]).lower()
-    return short.replace(_unmarked(short), "", 1)
+    return short.replace(_without_mark(short), "", 1)
 
 
 def _partners(folders: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
@@ -74,7 +76,9 @@ def _partners(folders: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
             if not mark:
                 continue
             names = {
-                form for short in folders[folder] for form in (short, _unmarked(short), _shortened(short))
+                form
+                for short in folders[folder]
+                for form in (short, _without_mark(short), _without_last_word(short))
             }
             for other, plainly_pictures in nearby[route[:level], route[level + 1 :]]:
                 # SEG is also a class of blood cell, and GT somebody's initials.

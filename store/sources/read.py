@@ -9,7 +9,7 @@ from ...core.files import status_of
 from ...core.settings.base import flag
 from ...core.settings.sources import SourceSettings
 from ..labels.side_tables import join_side_tables
-from ..tabular.file_kinds import PICTURES, SLIDES, extension, unsupported
+from ..tabular.file_kinds import PICTURES, SLIDES, extension, why_unsupported
 from ..tabular.sheets import TABLES
 from ..tabular.spelling import tidy_ids, tidy_labels
 from .annotations.source import list_annotated_folder, list_annotation_file
@@ -77,7 +77,7 @@ def _list_any(settings: SourceSettings, skip: Sequence[Path], earlier: Earlier |
         return list_manifest(settings)
     if not is_folder and extension(data.name) not in PICTURES | SLIDES:
         kinds = "not a folder, a picture, a manifest (CSV, TSV, Parquet, xlsx) or an annotation file"
-        raise InputError(f"{data} is {unsupported(data.name) or kinds}.")
+        raise InputError(f"{data} is {why_unsupported(data.name) or kinds}.")
     _refuse_flags(settings, ("image_root", "crop"), "Name the manifest as DATA.")
     if found:
         listing = list_folder(found, settings, earlier)

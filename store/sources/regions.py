@@ -61,8 +61,8 @@ def read_boxes(table: Table, crop: int | None) -> list[str] | None:
 def _corners(table: Table, crop: int | None) -> Columns | None:
     if crop and (centres := _first(table, _CENTRES)):
         return _squares(centres, crop)
-    boxes = _first(table, _CORNERS) or _box_column(table) or _sized(table, crop)
-    has_points = any(all(_headed(table, name) for name in names) for names in _CENTRES + _PLAIN)
+    boxes = _first(table, _CORNERS) or _box_column(table) or _boxes_from_sizes(table, crop)
+    has_points = any(all(_columns_headed(table, name) for name in names) for names in _CENTRES + _PLAIN)
     if not boxes and not has_points:
         _refuse_other_units(table)
         refuse_unclear_boxes(table)
@@ -87,7 +87,7 @@ def _squares(centres: Columns, side: int) -> Columns:
     return [[value - side // 2 + shift for value in column] for shift in (0, side) for column in whole]
 
 
-def _sized(table: Table, crop: int | None) -> Columns | None:
+def _boxes_from_sizes(table: Table, crop: int | None) -> Columns | None:
     """Boxes from a corner or a centre, with a width and a height."""
     for names, share in ((_TOP_LEFTS, 0), (_CENTRES, 0.5), (() if crop else _PLAIN, 0)):
         if not (points := _first(table, names)) or not (sizes := _first(table, _SIZES)):
@@ -110,8 +110,8 @@ def _sized(table: Table, crop: int | None) -> Columns | None:
 
 def _box_column(table: Table) -> Columns | None:
     """Boxes from four numbers in one cell."""
-    name = next((name for name in (*_TWO_CORNERS, *_CORNER_AND_SIZE) if _headed(table, name)), "")
-    if not name or not any(cells := table.take(_headed(table, name)[:1], COORDINATE)):
+    name = next((name for name in (*_TWO_CORNERS, *_CORNER_AND_SIZE) if _columns_headed(table, name)), "")
+    if not name or not any(cells := table.take(_columns_headed(table, name)[:1], COORDINATE)):
         return None
     parts = [re.split(r"\s*[,; ]\s*", cell.strip("[]() ")) for cell in cells]
     for row, cell in enumerate(cells):
@@ -124,7 +124,7 @@ def _box_column(table: Table) -> Columns | None:
     return edges
 
 
-def _headed(table: Table, name: str, unit: re.Pattern[str] = PIXELS) -> list[Column]:
+def _columns_headed(table: Table, name: str, unit: re.Pattern[str] = PIXELS) -> list[Column]:
     """The columns with this heading, which may end in a unit."""
     columns = [column for column in table.columns if column.role in ("", COORDINATE)]
     in_per_cent = unit is OTHER_UNITS
@@ -139,14 +139,14 @@ def _headed(table: Table, name: str, unit: re.Pattern[str] = PIXELS) -> list[Col
 def _first(table: Table, choices: tuple[tuple[str, ...], ...]) -> Columns | None:
     """The numbers under the first set of headings that is all there, in pixels."""
     for names in choices:
-        if all(found := [_headed(table, name) for name in names]):
+        if all(found := [_columns_headed(table, name) for name in names]):
             return _in_pixels(table, [table.take([table.only(own)], COORDINATE) for own in found])
     return None
 
 
 def _refuse_other_units(table: Table) -> None:
     for names in (*_CORNERS, *_CENTRES, *_TOP_LEFTS, *_PLAIN):
-        if all(found := [_headed(table, name, OTHER_UNITS) for name in names]):
+        if all(found := [_columns_headed(table, name, OTHER_UNITS) for name in names]):
             raise other_unit(table, [columns[0] for columns in found])
 
 

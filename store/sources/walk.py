@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ...core.errors import InputError
-from ..tabular.file_kinds import PICTURES, SLIDES, extension, is_system, stem, unsupported
+from ..tabular.file_kinds import PICTURES, SLIDES, extension, is_system, stem, why_unsupported
 from .listing import PassedOver
 
 OUTPUT_MARKER = ".fusebank-output"
@@ -120,4 +120,4 @@ def _file_fault(entry: os.DirEntry[str]) -> str | None:
     # A broken link to a picture stays in, to be reported as unreadable. A pipe would block its reader.
     if extension(entry.name) in PICTURES | SLIDES and (entry.is_file() or not Path(entry).exists()):
         return None
-    return unsupported(entry.name) or NOT_A_PICTURE
+    return why_unsupported(entry.name) or NOT_A_PICTURE

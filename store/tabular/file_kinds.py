@@ -39,7 +39,7 @@ def is_system(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in SYSTEM_NAMES
 
 
-def unsupported(name: str) -> str | None:
+def why_unsupported(name: str) -> str | None:
     """Why a picture of this name cannot be read, if its extension tells."""
     kind = extension(name)
     return WHOLE_SLIDE if kind in OTHER_SLIDES else OTHER_FORMAT if kind in OTHER_PICTURES else None

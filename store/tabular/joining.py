@@ -10,7 +10,7 @@ from ..sources.group_patterns import groups_by_pattern
 from .headings import ID_HEADINGS, IDS, KNOWN_HEADINGS, PATH, PATIENT_NAMES, ROW_NAMES, Ranks, among
 from .id_columns import shared_between
 from .names import match_names, normal, without_extension
-from .roles import flagged
+from .roles import flagged_columns
 from .spelling import heading, id_key
 from .table import IGNORED, KEY, Column, Table
 
@@ -105,7 +105,7 @@ def _keys(cells: list[str]) -> list[str]:
     return [key[cell] for cell in cells]
 
 
-def _paired(first: list[str], second: list[str]) -> list[str]:
+def _pair_keys(first: list[str], second: list[str]) -> list[str]:
     return [f"{a}\n{b}" if a else "" for a, b in zip(first, second, strict=True)]
 
 
@@ -128,7 +128,7 @@ def _by_image(table: Table, other: Table, paths: Column, names: Column) -> Link:
         # Another program's column `id` has nothing to do with the ids in a store.
         if own and column and column is not names and (part == "box" or set(own.cells) & set(column.cells)):
             cells = [re.sub(r"[][() ]", "", cell) for cell in column.cells]
-            return Link("image", [names, column], _paired(link.ours, own.cells), _paired(theirs, cells))
+            return Link("image", [names, column], _pair_keys(link.ours, own.cells), _pair_keys(theirs, cells))
     return link
 
 
@@ -141,7 +141,7 @@ def _by_slide(table: Table, other: Table, column: Column, paths: Column | None) 
         )
         recurring = shared_between(ours, _keys(owner.cells)) & set(theirs) if owner else set()
         if owner and theirs_owner and (recurring or shared_between(theirs, _keys(theirs_owner.cells))):
-            pairs = _paired(ours, _keys(owner.cells)), _paired(theirs, _keys(theirs_owner.cells))
+            pairs = _pair_keys(ours, _keys(owner.cells)), _pair_keys(theirs, _keys(theirs_owner.cells))
             link = Link("slide", [column, theirs_owner], *pairs)
         elif recurring:
             raise InputError(
@@ -158,7 +158,11 @@ def _by_slide(table: Table, other: Table, column: Column, paths: Column | None) 
 
 def _by_shared_heading(table: Table, other: Table, settings: ColumnSettings) -> Iterator[Link]:
     """By a column such as `ref` that both have, and that names each of the other's rows once."""
-    taken = KNOWN_HEADINGS - PATIENT_NAMES - among(ROW_NAMES) | set(map(heading, flagged(settings))) | {""}
+    taken = (
+        KNOWN_HEADINGS - PATIENT_NAMES - among(ROW_NAMES)
+        | set(map(heading, flagged_columns(settings)))
+        | {""}
+    )
     for column in other.spare():
         own = next((c for c in table.spare() if c.heading == column.heading and c.heading not in taken), None)
         keys = _keys(column.cells) if own else []

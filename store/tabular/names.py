@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.arrays import Indices
 from .file_kinds import OTHER_PICTURES, OTHER_SLIDES, PICTURES, SLIDES, extension, stem
-from .spelling import folded, id_key
+from .spelling import fold_name, id_key
 
 _EXTENSIONS = PICTURES | SLIDES | OTHER_SLIDES | OTHER_PICTURES | {"h5", "hdf5", "pt", "pth", "npy"}
 
@@ -75,7 +75,7 @@ def without_extension(name: str) -> str:
 
 def _tails(name: str) -> list[str]:
     """`a/b/c`, `b/c` and `c` for `A/b/c.png`. A spreadsheet turns the name 007 into 7 or 7.0."""
-    parts = folded(without_extension(name)).split("/")
+    parts = fold_name(without_extension(name)).split("/")
     if re.fullmatch(r"\d+(\.0)?", parts[-1]):
         parts[-1] = id_key(parts[-1])
     return ["/".join(parts[n:]) for n in range(len(parts))]

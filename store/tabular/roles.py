@@ -33,7 +33,7 @@ class Roles:
     """What the dataset is to remember: `labelled_by`, `labels_joined`, `group_column` and `site_column`."""
 
 
-def flagged(settings: ColumnSettings) -> list[str]:
+def flagged_columns(settings: ColumnSettings) -> list[str]:
     """The columns to which flags give a role."""
     single = (settings.path_column, settings.label_column, settings.group_column, settings.site_column)
     return [name for name in (*single, *settings.clinical) if name]
@@ -41,7 +41,7 @@ def flagged(settings: ColumnSettings) -> list[str]:
 
 def read_table(path: Path, settings: ColumnSettings, names: Ranks = ROW_NAMES) -> Table:
     """A file as a table. `names` are the headings that its column of row names may have."""
-    keys, usual = among(names) | set(map(heading, flagged(settings))), DESCRIBING | {"x", "y"}
+    keys, usual = among(names) | set(map(heading, flagged_columns(settings))), DESCRIBING | {"x", "y"}
 
     def score(cells: list[str]) -> int:
         found = set(map(heading, cells))
@@ -86,7 +86,7 @@ def complete_ids(table: Table, settings: ColumnSettings) -> None:
     """Fill in the ids that were typed on a first row only. The rows must still be in the file's order."""
     labels = table.named(settings.label_column) if settings.label_column else []
     labels = labels or [column for column in table.columns if column.heading in among(LABEL)]
-    others = {heading(name) for name in flagged(settings) if name != settings.group_column}
+    others = {heading(name) for name in flagged_columns(settings) if name != settings.group_column}
     for column in table.spare():
         if column not in labels and column.heading not in others | among(SPLIT, OTHER_SPLITS):
             fill_down(table, column, labels[0].cells if labels else None, settings)

@@ -15,7 +15,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from ...core.errors import InputError, some
 from .file_kinds import extension
-from .spelling import trimmed
+from .spelling import trim
 
 SPREADSHEETS = frozenset({"xlsx", "xlsm", "xls", "ods"})
 PARQUET = frozenset({"parquet", "pq"})
@@ -79,7 +79,7 @@ def cell_text(value: object) -> str:
         return str(int(value))
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
-    return trimmed(value.decode() if isinstance(value, bytes) else str(value))
+    return trim(value.decode() if isinstance(value, bytes) else str(value))
 
 
 def text_rows_of(lines: Iterable[str], separator: str, *, strict: bool = True) -> Iterator[Row]:
@@ -88,7 +88,7 @@ def text_rows_of(lines: Iterable[str], separator: str, *, strict: bool = True) -
     line = 1
     try:
         for cells in reader:
-            if any(cells := [trimmed(cell) for cell in cells]):
+            if any(cells := [trim(cell) for cell in cells]):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error:
@@ -139,7 +139,7 @@ def _parquet_rows(path: Path) -> list[Row]:
     with pq.ParquetFile(path) as file:
         table = file.read()
     columns = [map(cell_text, column.to_pylist()) for column in table.columns]
-    return _filled([table.column_names, *map(list, zip(*columns, strict=True))], first=0)
+    return _filled_rows([table.column_names, *map(list, zip(*columns, strict=True))], first=0)
 
 
 def _spreadsheet_rows(path: Path, score: Score) -> list[Row]:
@@ -155,7 +155,7 @@ def _spreadsheet_rows(path: Path, score: Score) -> list[Row]:
             for (top, left), (bottom, _) in (merges and sheet.merged_cell_ranges) or []:
                 for row in cells[top + 1 : bottom + 1]:
                     row[left : left + 1] = cells[top][left : left + 1]
-            sheets[about.name] = _filled(cells, first=1)
+            sheets[about.name] = _filled_rows(cells, first=1)
     fits = {name: _best_header(rows, score)[0][0] for name, rows in sheets.items() if rows}
     if len(fitting := [name for name, fit in fits.items() if fit]) > 1:
         raise InputError(
@@ -165,5 +165,5 @@ def _spreadsheet_rows(path: Path, score: Score) -> list[Row]:
     return sheets[max(fits, key=fits.__getitem__)] if fits else []
 
 
-def _filled(rows: list[list[str]], *, first: int) -> list[Row]:
+def _filled_rows(rows: list[list[str]], *, first: int) -> list[Row]:
     return [(line, cells) for line, cells in enumerate(rows, first) if any(cells)]

@@ -22,19 +22,19 @@ _SPLIT = re.compile(
 )
 
 
-def trimmed(text: str) -> str:
+def trim(text: str) -> str:
     """Without outer spaces, or the invisible marks that pasting leaves behind."""
     return (text if text.isascii() else text.translate(_INVISIBLE)).strip()
 
 
-def folded(text: str) -> str:
+def fold_name(text: str) -> str:
     """What is the same for names that differ in letter case, or in how macOS composes accents."""
     return unicodedata.normalize("NFC", text).casefold()
 
 
 def heading(text: str) -> str:
     """What is the same for `Patient ID`, `patient_id` and `patientId`."""
-    return re.sub(r"[\W_]+", "", folded(text))
+    return re.sub(r"[\W_]+", "", fold_name(text))
 
 
 def tidy_labels(labels: Iterable[str]) -> list[str]:
@@ -43,7 +43,7 @@ def tidy_labels(labels: Iterable[str]) -> list[str]:
     `LSIL`, `lsil` and `LSIL ` become one. `007` and `7` stay two.
     """
     labels = list(labels)
-    plain = {label: " ".join(unicodedata.normalize("NFC", trimmed(label)).split()) for label in set(labels)}
+    plain = {label: " ".join(unicodedata.normalize("NFC", trim(label)).split()) for label in set(labels)}
     counts = Counter(map(plain.__getitem__, labels))
     usual: dict[str, str] = {}
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
@@ -65,7 +65,7 @@ def id_key(text: str) -> str:
     Letter case, accents, spacing, punctuation and leading zeros do not count. Numbers stay apart, so that
     `1-12` is not `11-2`. An empty cell, a ditto mark, or a word such as `unknown` has the empty key.
     """
-    plain = trimmed(text).casefold()
+    plain = trim(text).casefold()
     if not plain.isascii():
         plain = unicodedata.normalize("NFKD", plain).translate(_ACCENTS)
         plain = unicodedata.normalize("NFC", plain).casefold()
@@ -91,7 +91,7 @@ def tidy_ids(ids: Iterable[str]) -> list[str]:
 
 
 def _plain_id(text: str) -> str:
-    text = " ".join(unicodedata.normalize("NFC", trimmed(text)).split())
+    text = " ".join(unicodedata.normalize("NFC", trim(text)).split())
     return id_key(text) if _AS_FLOAT.fullmatch(text.lower()) and id_key(text).isdigit() else text
 
 

@@ -54,7 +54,7 @@ def _copy_rows(
 
     Gives their number, the ids that neither store has, and what is wrong with the source.
     """
-    view, faults = View.create(target, source.identity), find_faults(source)
+    view, faults = View.create(target, source.record), find_faults(source)
     repair(view, ids)
     here, there = source.locate(ids, faults), view.locate(ids)
     removed = among_files(ids, Tombstones.read(target).images)

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.errors import DamageError
+from ..format.dataset import is_readable
 from ..format.history import History, Version, view_hashes
 from ..format.records import TableFile, record_path
 from ..format.removed_rows import removed_rows, unlisted_images
@@ -134,7 +135,7 @@ def _views(version: Version) -> set[str]:
 def _add_need(found: Inventory, version: Version, views: set[str], rows: pd.DataFrame) -> None:
     if not len(rows):
         return
-    rows = rows.loc[rows["error"] == "", ["id", "path"]]
+    rows = rows.loc[is_readable(rows), ["id", "path"]]
     ids, paths, current = id_array(rows["id"]), rows["path"], version.version in found.history.newest
     # Format 1 keeps every version whole, and a year of them would not fit in memory.
     if (

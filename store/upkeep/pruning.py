@@ -10,7 +10,7 @@ from ..format.dataset import table
 from ..format.history import History, view_hashes
 from ..format.records import lineage_name, write_lineage
 from ..format.storage import Storage
-from ..format.table_files import Table, write_table
+from ..format.table_files import StoredTable, write_table
 from ..format.tombstones import stone_path, write_tombstone
 from ..format.versions import named_history
 from ..format.view import View
@@ -75,7 +75,9 @@ def _remember(history: History, dropped: list[str], kept: list[str]) -> None:
         "rows": len(rows) > 0,
     }
     if len(rows):
-        write_table(history.storage, history.name, Table.whole(lineage_name(lineage), "pruned", rows, {}))
+        write_table(
+            history.storage, history.name, StoredTable.whole(lineage_name(lineage), "pruned", rows, {})
+        )
     write_lineage(history.storage, history.name, lineage)
 
 

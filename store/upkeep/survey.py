@@ -85,7 +85,7 @@ class Survey:
         absent[absent] = ~among_files(ids.filter(absent), Tombstones.read(self.storage).images)
         causes = [*faults.values()]
         try:
-            view.read_identity(cached=False)
+            view.read_record(cached=False)
         except DamageError as error:
             absent[:], causes = True, [str(error)]
         reported = set()

@@ -13,7 +13,7 @@ from fusebank.core.settings.sources import SourceSettings
 from fusebank.extractors import engine, filling, scratch
 from fusebank.extractors.backbones.network import Network
 from fusebank.extractors.feed import preparing, processes
-from fusebank.extractors.feed.preparing import Job, Row
+from fusebank.extractors.feed.preparing import FileJob, Row
 from fusebank.extractors.feed.processes import Workers
 from fusebank.extractors.plans import Models, facts_plan, sketch_plan
 from fusebank.extractors.specs import BackboneSpec, ViewSpec
@@ -51,7 +51,7 @@ def test_a_file_is_decoded_once_and_views_of_one_input_share_its_pixels(monkeypa
         for own, n in zip(filters, (1, 4, 1), strict=True)
     ]
     plans = [facts_plan(None), sketch_plan(None), *(group[0] for group in Models().plans(specs))]
-    rows = filling.identified(list_source(SourceSettings(data=Path("cells"))).rows)
+    rows = filling.with_ids(list_source(SourceSettings(data=Path("cells"))).rows)
     read, real = [], preparing.read_picture
     monkeypatch.setattr(preparing, "read_picture", lambda *given: read.append(given) or real(*given))
     found = preparing.prepare(
@@ -83,7 +83,7 @@ def test_an_added_backbone_runs_alone_and_the_speed_is_printed(monkeypatch, capl
 
 def test_units_hold_every_row_once_and_in_order():
     jobs = [
-        Job(str(n), str(n), [Row(f"{n}@{i}", (0,)) for i in range(size)])
+        FileJob(str(n), str(n), [Row(f"{n}@{i}", (0,)) for i in range(size)])
         for n, size in enumerate([1, 700, 1, 3])
     ]
     units = list(engine.in_units(jobs, 128, 4))

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from fusebank.core.errors import InputError
 from fusebank.core.settings.explaining import ExplainSettings
-from fusebank.extractors.images.covering import Window, covered
+from fusebank.extractors.images.covering import Window, cover_window
 from fusebank.flows import predict, run
 from fusebank.flows.explaining.step import explain_predictions
 from tests.samples import picture
@@ -159,7 +159,7 @@ def test_a_slides_lesion_is_its_top_tile_in_the_picture_and_the_geojson():
 
 def test_a_window_is_wholly_covered_and_what_lies_well_outside_is_untouched():
     image = tissue(0)
-    result, before = np.asarray(covered(image, Window(0.25, 0.75, 0.25))), np.asarray(image)
+    result, before = np.asarray(cover_window(image, Window(0.25, 0.75, 0.25))), np.asarray(image)
     assert len(np.unique(result[60:84, 12:36].reshape(-1, 3), axis=0)) == 1
     assert np.array_equal(result[:56], before[:56])
     assert np.array_equal(result[:, 40:], before[:, 40:])

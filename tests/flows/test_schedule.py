@@ -132,7 +132,7 @@ def test_a_deployed_run_is_dropped_while_another_works_and_the_store_says_how_th
 
     def deployed(**more):
         options = QUICK | {"data": "cells", "store": "store", "settle": 0} | more
-        with tracking.connected():
+        with tracking.connect_to_server():
             return tracking.scheduled_flow(options, str(tmp_path), return_state=True)
 
     draw(tmp_path / "cells", 2)

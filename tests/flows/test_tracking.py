@@ -6,7 +6,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fusebank.core.errors import InputError
 from fusebank.flows import compare, extract, schedule
-from fusebank.flows.tracking import connected, get_client
+from fusebank.flows.tracking import connect_to_server, get_client
 from fusebank.store import FeatureStore
 
 
@@ -29,7 +29,7 @@ def test_an_error_that_quotes_a_row_reaches_the_user_and_not_prefect(tmp_path):
     (tmp_path / "cells.csv").write_text('path,label,name\na.png,normal,"Secret\n')
     with pytest.raises(InputError, match="Secret"):
         extract(tmp_path / "cells.csv", store=tmp_path / "store")
-    with connected(), get_client(sync_client=True) as client:
+    with connect_to_server(), get_client(sync_client=True) as client:
         records = str([client.read_flow_runs(), client.read_logs()])
     assert "The data cannot be used" in records
     assert "Secret" not in records

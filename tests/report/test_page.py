@@ -18,7 +18,7 @@ from fusebank.fusion.registry import make_fusion
 from fusebank.report.figures.lettering import Lettering
 from fusebank.report.methods_text import TUNED
 from fusebank.report.page import write_report
-from fusebank.report.paper_tables import Entry, Table, latex
+from fusebank.report.paper_tables import Cell, PaperTable, latex
 from tests.evaluation.outcomes import made_outcome, write_results
 
 SCRIPT = "<script>alert(1)</script>"
@@ -235,7 +235,7 @@ def test_the_tables_for_a_paper_hold_the_scores_and_keep_labels_as_text(hostile)
 
 
 def test_latex_runs_nothing_of_a_label():
-    text = latex(Table("95 %", ["a_b"], [[Entry("[1] \\input{x} & $5 --\n#")]]))
+    text = latex(PaperTable("95 %", ["a_b"], [[Cell("[1] \\input{x} & $5 --\n#")]]))
     assert r"{[}1{]} \textbackslash{}input\{x\} \& \$5 -{}-{} \# \\" in text
     assert r"\caption{95 \%}" in text
     assert r"a\_b" in text

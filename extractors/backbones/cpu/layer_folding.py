@@ -10,7 +10,7 @@ from torch import Tensor, fx, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ..stages import Pooled
-from .tracing import is_spent, module_of, multiply_in_place, traced
+from .tracing import is_spent, module_of, multiply_in_place, trace_model
 
 Activation = tuple[str, list[float], str]
 """As oneDNN takes it: a name, its numbers, and an algorithm."""
@@ -39,12 +39,12 @@ class Step:
     """Whether nothing needs that second input afterwards, so that the result may take its place."""
 
 
-def fused(pooled: Pooled, probe: Tensor, pack: Callable[[Any], nn.Module | None]) -> nn.Module:
+def fold_layers(pooled: Pooled, probe: Tensor, pack: Callable[[Any], nn.Module | None]) -> nn.Module:
     """A traced copy of the model in which `pack` has replaced each step, and any other layer it wishes.
 
     `pack` takes a Step with the shape of its input, or a plain module. The model itself is left as it is.
     """
-    model, shapes = traced(pooled, probe, tuple(ACTIVATIONS))
+    model, shapes = trace_model(pooled, probe, tuple(ACTIVATIONS))
     graph = model.graph
     for node in list(graph.nodes):
         layer = None if node._erased else module_of(model, node)

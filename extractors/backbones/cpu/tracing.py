@@ -11,7 +11,9 @@ from ..stages import Pooled
 IDLE = (nn.Identity, nn.Dropout, nn.Dropout2d, DropPath)
 
 
-def traced(pooled: Pooled, probe: Tensor, leaves: tuple[type, ...]) -> tuple[fx.GraphModule, dict[Any, Any]]:
+def trace_model(
+    pooled: Pooled, probe: Tensor, leaves: tuple[type, ...]
+) -> tuple[fx.GraphModule, dict[Any, Any]]:
     """The graph, in which modules of the types `leaves` stay whole, and each node's shape for the probe."""
     model = fx.GraphModule(pooled, _Tracer(pooled, leaves).trace(pooled))
     for node in list(model.graph.nodes):

@@ -20,7 +20,7 @@ _COARSEST_MPP = 20
 """A coarser scale is a printer's resolution, which many programs write by default."""
 
 
-class Frame(NamedTuple):
+class PictureFrame(NamedTuple):
     """What a picture's header says."""
 
     stored: tuple[int, int]
@@ -35,7 +35,7 @@ class Frame(NamedTuple):
         return (self.stored[1], self.stored[0]) if self.orientation >= 5 else self.stored
 
 
-def frame_of(file: Path) -> Frame | None:
+def frame_of(file: Path) -> PictureFrame | None:
     """None for a file whose header cannot be read. No pixel is decoded."""
     from PIL import Image
 
@@ -50,10 +50,10 @@ def frame_of(file: Path) -> Frame | None:
             size = (tags[_WIDTH], tags[_HEIGHT]) if tags else image.size
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None
-    return Frame(size, orientation if orientation in range(1, 9) else 1)
+    return PictureFrame(size, orientation if orientation in range(1, 9) else 1)
 
 
-def _slide_frame(file: Path) -> Frame | None:
+def _slide_frame(file: Path) -> PictureFrame | None:
     import openslide
 
     try:
@@ -64,10 +64,10 @@ def _slide_frame(file: Path) -> Frame | None:
     left, top = (int(about.get(f"openslide.bounds-{axis}", 0)) for axis in "xy")
     across, down = (float(about.get(f"openslide.mpp-{axis}", 0)) for axis in "xy")
     stated = 0 < across < _COARSEST_MPP and 0 < down < _COARSEST_MPP
-    return Frame(size, 1, True, (left, top), (across, down) if stated else None)
+    return PictureFrame(size, 1, True, (left, top), (across, down) if stated else None)
 
 
-def drawn_on(drawing: Drawing, frame: Frame) -> str:
+def drawn_on(drawing: Drawing, frame: PictureFrame) -> str:
     """UPRIGHT or STORED where the file shows which way a turned photograph was drawn on, or else nothing."""
     if drawing.size and frame.orientation >= 5:
         fits = [
@@ -87,7 +87,7 @@ def _same_shape(stated: tuple[float, float], size: tuple[int, int]) -> bool:
 
 
 def to_pixels(
-    drawing: Drawing, frame: Frame, path: str, way: str, settings: SourceSettings
+    drawing: Drawing, frame: PictureFrame, path: str, way: str, settings: SourceSettings
 ) -> Callable[[Matrix], Matrix]:
     """The map for a drawing's (points, 2). `way` says how a turned photograph was shown, if that is known."""
     if frame.orientation != 1 and not way:

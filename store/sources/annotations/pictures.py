@@ -8,7 +8,7 @@ from pathlib import Path
 from ....core.errors import InputError, some
 from ...tabular.file_kinds import CONTAINERS
 from ...tabular.names import normal, without_extension
-from ...tabular.spelling import folded, heading
+from ...tabular.spelling import fold_name, heading
 from .drawing import Drawing
 
 _OF_ANNOTATIONS = re.compile(r".*(anno.*|labels?|json|xmls?|exports?|measurements?|coco|yolo|voc)")
@@ -55,20 +55,20 @@ class PictureIndex:
 
     def _fit(self, path: str, name: str, drawing: Drawing) -> tuple[int, ...]:
         """Higher for a picture that lies where the file says, then for one near the file."""
-        *folders, own = folded(path).split("/")
-        *said, _ = folded(name).split("/")
+        *folders, own = fold_name(path).split("/")
+        *said, _ = fold_name(name).split("/")
         same = [a == b for a, b in zip(reversed(folders), reversed(said), strict=False)]
         file = drawing.file.relative_to(self.root) if drawing.file.is_relative_to(self.root) else drawing.file
-        near = {*map(folded, file.parts[:-1]), *re.split(r"[-_. ]", folded(file.stem))}
+        near = {*map(fold_name, file.parts[:-1]), *re.split(r"[-_. ]", fold_name(file.stem))}
         return (
             [*same, False].index(False),
             sum(folder in near for folder in folders),
-            any(own == folded(normal(other)).rpartition("/")[2] for other in drawing.names),
-            folders == [folded(part) for part in file.parts[:-1]],
+            any(own == fold_name(normal(other)).rpartition("/")[2] for other in drawing.names),
+            folders == [fold_name(part) for part in file.parts[:-1]],
             any(map(_holds_pictures, folders)),
         )
 
 
 def _key(path: str) -> str:
     """Label Studio writes the spaces of an uploaded file's name as underscores."""
-    return folded(without_extension(path.rpartition("/")[2])).removesuffix(".ome").replace(" ", "_")
+    return fold_name(without_extension(path.rpartition("/")[2])).removesuffix(".ome").replace(" ", "_")

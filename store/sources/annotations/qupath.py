@@ -8,7 +8,7 @@ from typing import Any
 from ....core.settings.sources import SourceSettings
 from ...tabular.file_kinds import extension
 from ...tabular.headings import PATH
-from ...tabular.roles import flagged, read_table
+from ...tabular.roles import flagged_columns, read_table
 from ...tabular.sheets import TEXT_TABLES
 from ...tabular.spelling import heading
 from .drawing import CLASS, Drawing, Shape, Unit, ring
@@ -92,7 +92,7 @@ def read_measurement_table(file: Path, settings: SourceSettings) -> list[Drawing
         or [c.heading for c in images] != ["image"]
     ):
         return None
-    asked = set(map(heading, flagged(settings)))
+    asked = set(map(heading, flagged_columns(settings)))
     # The measurements are of no use here, and there may be hundreds.
     kept = [
         column

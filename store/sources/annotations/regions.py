@@ -12,7 +12,7 @@ from ....core.errors import InputError, some
 from ....core.settings.sources import SourceSettings
 from ..listing import PassedOver
 from .drawing import Drawing, Shape, Unit
-from .frames import Frame, drawn_on, frame_of, to_pixels
+from .frames import PictureFrame, drawn_on, frame_of, to_pixels
 
 SMALLEST_SIDE = 2
 OUTSIDE = "box outside its picture"
@@ -56,7 +56,12 @@ def place_regions(
 
 
 def _regions(
-    path: str, drawing: Drawing, frame: Frame, way: str, settings: SourceSettings, passed_over: PassedOver
+    path: str,
+    drawing: Drawing,
+    frame: PictureFrame,
+    way: str,
+    settings: SourceSettings,
+    passed_over: PassedOver,
 ) -> Iterator[Region]:
     place, left_out = to_pixels(drawing, frame, path, way, settings), defaultdict(int)
     for shape in drawing.shapes:
@@ -82,12 +87,12 @@ def _regions(
         passed_over[reason] += [path] * count
 
 
-def _outline(shape: Shape, frame: Frame, settings: SourceSettings) -> list[Matrix]:
+def _outline(shape: Shape, frame: PictureFrame, settings: SourceSettings) -> list[Matrix]:
     labels_tiles = frame.is_slide and not shape.is_cell and not settings.crop
     return (shape.outline or shape.rings) if labels_tiles else []
 
 
-def _box(points: Matrix, frame: Frame, crop: int | None, file: Path) -> tuple[str, str]:
+def _box(points: Matrix, frame: PictureFrame, crop: int | None, file: Path) -> tuple[str, str]:
     """`left,top,right,bottom` around the points, or else what is wrong with them."""
     low, high = points.min(axis=0), points.max(axis=0)
     middle = (low + high) / 2

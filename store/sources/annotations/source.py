@@ -12,8 +12,8 @@ from ...tabular.joining import join_all
 from ...tabular.roles import ignore_columns, read_roles, read_side_tables
 from ...tabular.spelling import heading, split_named
 from ...tabular.table import Table
-from ..folders import Found, find_pictures
-from ..include_exclude import selected
+from ..folders import FolderContents, find_pictures
+from ..include_exclude import select_paths
 from ..layouts import Earlier, given_layout, has_classes, patient_folders
 from ..listing import COLUMNS, Listing, Outline, PassedOver, text_rows
 from ..walk import NOT_A_PICTURE
@@ -45,13 +45,13 @@ def list_annotation_file(settings: SourceSettings, skip: Sequence[Path]) -> List
     found = (
         find_pictures(file.parent, settings, skip)
         if not settings.image_root
-        else Found(file.parent, [], {}, defaultdict(list), [])
+        else FolderContents(file.parent, [], {}, defaultdict(list), [])
     )
     return _listing(name, drawings, found._replace(passed_over=defaultdict(list)), settings, skip)
 
 
 def list_annotated_folder(
-    found: Found, settings: SourceSettings, skip: Sequence[Path], earlier: Earlier | None
+    found: FolderContents, settings: SourceSettings, skip: Sequence[Path], earlier: Earlier | None
 ) -> Listing | None:
     """The listing, if the folder holds annotation files and is not one of class folders."""
     files = _files_in(found, settings)
@@ -74,13 +74,13 @@ def list_annotated_folder(
     return _listing(name, _taken(read_drawings(name, files), found), found, settings, skip)
 
 
-def _files_in(found: Found, settings: SourceSettings) -> list[Path]:
+def _files_in(found: FolderContents, settings: SourceSettings) -> list[Path]:
     paths = [path for path in found.passed_over.get(NOT_A_PICTURE, []) if extension(path) in EXTENSIONS]
     excluded = matcher(settings.exclude)
     return [found.root / path for path in sorted(paths) if not excluded(path)]
 
 
-def _taken(read: dict[Path, list[Drawing]], found: Found) -> list[Drawing]:
+def _taken(read: dict[Path, list[Drawing]], found: FolderContents) -> list[Drawing]:
     """The drawings of these files, which then no longer count as passed over."""
     found.passed_over[NOT_A_PICTURE] = [
         p for p in found.passed_over[NOT_A_PICTURE] if found.root / p not in read
@@ -89,7 +89,7 @@ def _taken(read: dict[Path, list[Drawing]], found: Found) -> list[Drawing]:
 
 
 def _listing(
-    name: str, drawings: list[Drawing], found: Found, settings: SourceSettings, skip: Sequence[Path]
+    name: str, drawings: list[Drawing], found: FolderContents, settings: SourceSettings, skip: Sequence[Path]
 ) -> Listing:
     passed_over, notes = found.passed_over, []
     if not (drawings := [drawing for drawing in drawings if drawing.shapes]):
@@ -105,14 +105,14 @@ def _listing(
         passed_over["missing"] += missing
     if settings.data.is_dir():
         passed_over["picture without objects"] += sorted(set(found.pictures) - set(paths))
-    taken = set(selected(sorted(set(paths) - {""}), settings, passed_over))
+    taken = set(select_paths(sorted(set(paths) - {""}), settings, passed_over))
     placed = [(path, drawing) for path, drawing in zip(paths, drawings, strict=True) if path in taken]
     _add_folder_columns(placed, settings)
     regions = _distinct(place_regions(found.root, placed, settings, passed_over, notes), passed_over)
     if not regions:
         reasons = some(f"{reason} ({len(items):,})" for reason, items in passed_over.items() if items)
         raise InputError(f"None of the objects in {settings.data} can be used. Passed over: {reasons}.")
-    listing = _described(found.root, regions, settings)
+    listing = _list_regions(found.root, regions, settings)
     listing.passed_over = {reason: items for reason, items in passed_over.items() if items}
     listing.notes += notes
     listing.roles.insert(
@@ -123,14 +123,14 @@ def _listing(
 
 
 def _pictures(
-    drawings: list[Drawing], found: Found, settings: SourceSettings, skip: Sequence[Path]
-) -> tuple[Found, list[str]]:
+    drawings: list[Drawing], found: FolderContents, settings: SourceSettings, skip: Sequence[Path]
+) -> tuple[FolderContents, list[str]]:
     """The folder that holds the drawings' pictures, and the path of each in it or nothing."""
     if settings.image_root:
         found = find_pictures(settings.image_root.absolute(), settings, skip)
     excluded = matcher(settings.exclude)
 
-    def located(where: Found) -> list[str]:
+    def located(where: FolderContents) -> list[str]:
         # An excluded picture is no rival to another of its name, but is not missing either.
         kept, rest = (
             PictureIndex(where.root, [p for p in where.pictures if excluded(p) == out])
@@ -183,7 +183,7 @@ def _distinct(regions: list[Region], passed_over: PassedOver) -> list[Region]:
     return kept
 
 
-def _described(root: Path, regions: list[Region], settings: SourceSettings) -> Listing:
+def _list_regions(root: Path, regions: list[Region], settings: SourceSettings) -> Listing:
     """A row for each region, and one for each slide with outlines, with the roles of their columns."""
     headings = dict.fromkeys(name for region in regions for name in region.fields)
     table = Table.of(

@@ -11,7 +11,7 @@ from fusebank.classifiers.registry import make_classifier
 from fusebank.core.errors import InputError
 from fusebank.core.neural import fitting
 from fusebank.core.neural.layers import Dense, Dropout
-from fusebank.core.neural.projection import projected, projection, sampling_note
+from fusebank.core.neural.projection import project, projection, sampling_note
 from fusebank.core.neural.training import Schedule, best_epochs, train
 from fusebank.fusion.registry import make_fusion
 
@@ -113,13 +113,13 @@ def test_projection_is_principal_components_with_unit_mean_variance(shape):
     X = (np.random.default_rng(0).normal(size=shape) * np.linspace(1, 5, shape[1]) + 7).astype(np.float32)
     expected = PCA(5, svd_solver="full").fit_transform(X.astype(float))
     expected /= np.sqrt(expected.var(axis=0).mean())
-    assert np.abs(projected(X, *projection(X, 5, 0))) == pytest.approx(np.abs(expected), abs=1e-3)
+    assert np.abs(project(X, *projection(X, 5, 0))) == pytest.approx(np.abs(expected), abs=1e-3)
 
 
 def test_projection_from_a_sample_of_many_rows_keeps_their_variance():
     random = np.random.default_rng(0)
     X = (random.normal(size=(5000, 3)) @ random.normal(size=(3, 12))).astype(np.float32)
-    inputs = projected(X, *projection(X, 6, 0))
+    inputs = project(X, *projection(X, 6, 0))
     assert inputs.shape == (5000, 3)
     assert inputs.var(axis=0).mean() == pytest.approx(1, abs=0.1)
     assert "2,048" in sampling_note(X, 6)

@@ -7,28 +7,28 @@ from sklearn.preprocessing import StandardScaler
 
 from fusebank.core.numerics import spectrum as decomposing
 from fusebank.core.numerics.ridge import held_out_outputs
-from fusebank.core.numerics.scaling import block_scaling, scaled
+from fusebank.core.numerics.scaling import apply_scaling, block_scaling
 from tests.estimators.cases import blobs
 
 
 def test_one_block_is_standardised_as_scikit_learn_does():
     X = 50 + blobs([300, 300]).X * np.arange(1, 19, dtype=np.float32)
     np.testing.assert_allclose(
-        scaled(X, *block_scaling(X, (18,))), StandardScaler().fit_transform(X), atol=1e-4
+        apply_scaling(X, *block_scaling(X, (18,))), StandardScaler().fit_transform(X), atol=1e-4
     )
 
 
 def test_blocks_count_the_same_whatever_their_width_and_constant_columns():
     X = blobs([20, 20]).X
     X[:, [0, 5, 6, 17]] = 0.1
-    variances = scaled(X, *block_scaling(X, (3, 14, 1))).var(axis=0)
+    variances = apply_scaling(X, *block_scaling(X, (3, 14, 1))).var(axis=0)
     np.testing.assert_allclose(np.add.reduceat(variances, [0, 3, 17]), [7, 7, 0], atol=1e-4)
 
 
 def test_a_column_that_hardly_varied_cannot_outweigh_the_others():
     X = blobs([50, 50]).X
     X[:, 0], X[3, 0], X[:, 1] = 0, 1e-9, 2
-    new = scaled(np.full((1, 18), 5, np.float32), *block_scaling(X, (18,)))
+    new = apply_scaling(np.full((1, 18), 5, np.float32), *block_scaling(X, (18,)))
     assert list(new[0, :2]) == pytest.approx([10, 0], abs=0.1)
 
 

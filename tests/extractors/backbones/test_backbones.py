@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from fusebank.core.errors import InputError
 from fusebank.extractors.backbones.backbone import Backbone
 from fusebank.extractors.backbones.devices import choose_devices, extraction_settings
-from fusebank.extractors.backbones.loading import load_model
+from fusebank.extractors.backbones.loading import build_model
 from fusebank.extractors.backbones.network import Network
 from fusebank.extractors.plans import Models
 from fusebank.extractors.specs import BackboneSpec, ViewSpec
@@ -70,7 +70,7 @@ def test_a_view_holds_every_stage_and_ends_with_plain_timms_output(tmp_path):
 )
 def test_architectures_of_every_kind_give_their_stages_and_their_own_output(name, options, blocks):
     spec = BackboneSpec.parse(f'{name}(weights="random", {options})')
-    backbone, plain = Backbone(spec), load_model(spec)
+    backbone, plain = Backbone(spec), build_model(spec)
     pixels = np.stack([picture(number, spec.size) for number in range(3)])
     with ThreadPoolExecutor() as other_thread:
         rows = other_thread.submit(Network(backbone, "fp32", CPU), pixels).result()
@@ -103,7 +103,7 @@ def test_bf16_is_near_fp32_and_another_view():
 
 
 def test_a_view_is_known_by_its_weights_not_by_their_name(tmp_path):
-    published = load_model(BackboneSpec("resnet18"))
+    published = build_model(BackboneSpec("resnet18"))
     assert (
         view_hash("resnet18")
         == view_hash("resnet18.a1_in1k")
@@ -122,9 +122,9 @@ def test_a_hub_id_gives_the_same_view_as_the_timm_name():
 
 
 def test_weights_that_leave_layers_random_are_refused():
-    file = load_model(BackboneSpec("resnet18")).file
+    file = build_model(BackboneSpec("resnet18")).file
     with pytest.raises(InputError, match=r"does not fit resnet34: it lacks layer1\.2"):
-        load_model(BackboneSpec("resnet34", file))
+        build_model(BackboneSpec("resnet34", file))
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from fusebank.core.errors import InputError
 from fusebank.extractors.backbones import devices, gpu, network
 from fusebank.extractors.backbones.backbone import Backbone
-from fusebank.extractors.backbones.cpu.layer_folding import fused
+from fusebank.extractors.backbones.cpu.layer_folding import fold_layers
 from fusebank.extractors.backbones.network import Network
 from fusebank.extractors.specs import BackboneSpec
 from fusebank.flows import extract
@@ -90,7 +90,7 @@ def test_no_tensor_is_left_behind_on_the_cpu(monkeypatch, name, precision, folds
     on_card = Network(loaded, precision, CARD)
     with torch.no_grad():
         module = (
-            fused(loaded.pooled, loaded.probe(1), partial(gpu.pack, on_card.dtype))
+            fold_layers(loaded.pooled, loaded.probe(1), partial(gpu.pack, on_card.dtype))
             if folds
             else loaded.pooled
         )

@@ -9,7 +9,7 @@ from timm.layers import SwiGLUPacked
 
 from fusebank.cli.catalogue import show
 from fusebank.extractors.backbones.blueprints import blueprint_of
-from fusebank.extractors.backbones.loading import load_model
+from fusebank.extractors.backbones.loading import build_model
 from fusebank.extractors.backbones.named import named_encoders
 from fusebank.extractors.specs import BackboneSpec
 from tests.extractors.backbones.reference import assert_close, batch_of, scrambled, view_of
@@ -44,7 +44,7 @@ TRANSFORMERS = {
 @pytest.mark.parametrize("name", named_encoders())
 def test_each_architecture_has_its_authors_tensors(name):
     with torch.device("meta"):
-        loaded = load_model(BackboneSpec(name, "random"))
+        loaded = build_model(BackboneSpec(name, "random"))
     model, state = loaded.module, loaded.module.state_dict()
     assert loaded.size == (224, 224)
     assert round(sum(p.numel() for p in model.parameters()) / 1e6) == named_encoders()[name].millions

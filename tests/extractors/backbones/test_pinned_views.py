@@ -42,7 +42,7 @@ def test_a_default_view_keeps_its_hashes_and_its_numbers(name):
     (plain,), (rich,) = models.plans([ViewSpec(BackboneSpec(name, pool=pool)) for pool in ("stages", "rich")])
     assert (plain.hash, rich.hash) == (plain_hash, rich_hash)
     row = models.network(rich, torch.device("cpu"))(STRIPES[None])[0]
-    blocks = np.split(row, np.cumsum(rich.view.blocks)[:-1])
+    blocks = np.split(row, np.cumsum(rich.identity.blocks)[:-1])
     assert [np.abs(block).mean() for block in blocks] == pytest.approx(magnitudes, rel=1e-4)
 
 

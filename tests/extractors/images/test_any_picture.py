@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fusebank.extractors.filters import FILTERS, make_filter
-from fusebank.extractors.images.augment import augmented
+from fusebank.extractors.images.augment import augment_picture
 from fusebank.extractors.segmentation import overlay, segment
 from fusebank.extractors.sketch import SKETCH_BYTES, sketch
 from fusebank.extractors.texture import TEXTURE_BLOCKS, texture
@@ -22,7 +22,7 @@ def pixels(request):
 @pytest.mark.parametrize("name", [*FILTERS, "augmented", "overlay"])
 def test_a_picture_keeps_its_shape_and_type(pixels, name):
     others = {
-        "augmented": lambda one: augmented(one, "a", 1),
+        "augmented": lambda one: augment_picture(one, "a", 1),
         "overlay": lambda one: overlay(one, segment(one)),
     }
     function = others.get(name) or make_filter(name)

@@ -12,7 +12,7 @@ from PIL import Image, ImageFile, ImageOps
 
 from fusebank.core.settings.sources import SourceSettings
 from fusebank.extractors.images.contact_sheet import contact_sheet
-from fusebank.extractors.images.decode import UnreadableImage, decode, refusal, region, resized
+from fusebank.extractors.images.decode import UnreadableImage, decode, refusal, region, resize_picture
 from fusebank.store.sources.read import list_source
 
 # Pillow remarks on the damage that these tests do.
@@ -304,11 +304,13 @@ def test_a_region_without_pixels_or_beyond_the_limit_is_refused(box):
 
 def test_stretch_is_bicubic_and_pad_keeps_shape_and_scale():
     image = Image.fromarray(RGB)
-    np.testing.assert_array_equal(resized(image, (20, 10), "stretch"), image.resize((20, 10), Image.BICUBIC))
     np.testing.assert_array_equal(
-        resized(image, (40, 40), "pad"), np.pad(RGB, ((8, 8), (4, 4), (0, 0)), constant_values=128)
+        resize_picture(image, (20, 10), "stretch"), image.resize((20, 10), Image.BICUBIC)
     )
-    shrunk = resized(Image.new("RGB", (80, 40), "black"), (20, 20), "pad")
+    np.testing.assert_array_equal(
+        resize_picture(image, (40, 40), "pad"), np.pad(RGB, ((8, 8), (4, 4), (0, 0)), constant_values=128)
+    )
+    shrunk = resize_picture(Image.new("RGB", (80, 40), "black"), (20, 20), "pad")
     assert shrunk[:, 0, 0].tolist() == [128] * 5 + [0] * 10 + [128] * 5
 
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from fusebank.core.digests import digest
-from fusebank.extractors.images.decode import decode, resized
+from fusebank.extractors.images.decode import decode, resize_picture
 
 SHAPES = np.random.default_rng(0).integers([260, 1, 8, 8], [900, 400, 64, 64], (30, 4)).tolist()
 JPEG = base64.b64decode(
@@ -43,7 +43,7 @@ def pattern(width, height):
 
 @pytest.mark.parametrize(("width", "height", "mode"), PINNED)
 def test_resizing_gives_the_pixels_that_stored_views_were_made_from(width, height, mode):
-    pixels = resized(decode(pattern(width, height)).image, (224, 224), mode)
+    pixels = resize_picture(decode(pattern(width, height)).image, (224, 224), mode)
     assert digest(pixels.tobytes())[:12] == PINNED[width, height, mode]
 
 
@@ -62,4 +62,4 @@ def test_our_pass_along_the_rows_gives_pillows_pixels(width, height, across, dow
     image = Image.fromarray(pixels.astype(np.uint8))
     expected = image.resize((across, height), Image.Resampling.BICUBIC)
     expected = expected.resize((across, down), Image.Resampling.BICUBIC)
-    np.testing.assert_array_equal(resized(image, (across, down), "stretch"), expected)
+    np.testing.assert_array_equal(resize_picture(image, (across, down), "stretch"), expected)

@@ -11,7 +11,7 @@ from fusebank.core import file_ids
 from fusebank.core.errors import InputError
 from fusebank.core.settings.extraction import ExtractSettings
 from fusebank.extractors.computing import compute_views
-from fusebank.extractors.filling import identified
+from fusebank.extractors.filling import with_ids
 from fusebank.extractors.images.reading import read_row
 from fusebank.extractors.slides import files, tiling
 from fusebank.extractors.slides.preview import OUTLINE, preview_slides
@@ -42,7 +42,7 @@ def tiled(earlier=None, trained=False, **options):
 
 def computed(**options):
     listing, _, settings = tiled(**options)
-    return compute_views(FeatureStore(), identified(listing.rows), view_specs(settings, {}), settings)
+    return compute_views(FeatureStore(), with_ids(listing.rows), view_specs(settings, {}), settings)
 
 
 def test_tiles_are_rows_with_the_features_of_their_pixels_and_no_sketch():
@@ -62,7 +62,7 @@ def test_a_scan_at_twice_the_magnification_gives_the_same_tiles(shrinks):
     write_slide(
         "slides/a.tif", cv2.resize(part, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST), 0.25, shrinks
     )
-    rows = identified(tiled()[0].rows)
+    rows = with_ids(tiled()[0].rows)
     assert rows["box"].tolist() == [",".join(str(2 * int(edge)) for edge in box.split(",")) for box in BOXES]
     tile = np.asarray(read_row(rows["file"][0], rows["id"][0], None), int)
     assert np.abs(tile - part[TILE : 2 * TILE, TILE : 2 * TILE]).mean() < 2
@@ -70,7 +70,7 @@ def test_a_scan_at_twice_the_magnification_gives_the_same_tiles(shrinks):
 
 def test_one_box_at_two_scales_is_two_rows():
     write_slide("slides/a.tif", PIXELS)
-    fine, coarse = (identified(tiled(**options)[0].rows) for options in ({}, {"mpp": 1, "tile": 112}))
+    fine, coarse = (with_ids(tiled(**options)[0].rows) for options in ({}, {"mpp": 1, "tile": 112}))
     assert fine["box"].tolist() == coarse["box"].tolist()
     assert set(fine["id"]).isdisjoint(coarse["id"])
     assert read_row(coarse["file"][0], coarse["id"][0], None).size == (112, 112)
@@ -123,7 +123,7 @@ def test_damaged_and_empty_slides_are_named_and_the_rest_go_on():
 def test_a_slide_that_changes_while_it_is_read_is_not_stored():
     write_slide("slides/a.tif", PIXELS)
     listing, _, settings = tiled()
-    rows = identified(listing.rows)
+    rows = with_ids(listing.rows)
     write_slide("slides/a.tif", PIXELS[::-1])
     with pytest.raises(InputError, match="changed while it was being read"):
         compute_views(FeatureStore(), rows, view_specs(settings, {}), settings)
@@ -134,7 +134,7 @@ def test_a_night_with_nothing_new_opens_no_slide_and_a_renamed_copy_has_the_same
     write_slide("slides/empty.tif", glass(10, 2))
     first = computed()
     with monkeypatch.context() as patched:
-        for owner, name in ((tiling, "is_slide"), (tiling, "Workers"), (file_ids, "_hashed")):
+        for owner, name in ((tiling, "is_slide"), (tiling, "Workers"), (file_ids, "_hash_file")):
             patched.setattr(owner, name, lambda *given, **options: pytest.fail("a slide was read"))
         assert computed().files == 0
     shutil.copy("slides/a.tif", "slides/b.tif")
@@ -171,7 +171,7 @@ def test_the_id_of_a_slide_covers_its_folder_and_not_its_name():
 
 def test_a_dry_run_draws_the_tiles_and_estimates_the_cost(monkeypatch):
     write_slide("slides/a.tif", PIXELS)
-    monkeypatch.setattr(file_ids, "_hashed", lambda *given: pytest.fail("a slide was hashed"))
+    monkeypatch.setattr(file_ids, "_hash_file", lambda *given: pytest.fail("a slide was hashed"))
     listing, _, settings = tiled(dry_run=True)
     preview_slides(listing, settings, Path("out"), None)
     assert (

@@ -8,7 +8,7 @@ from fusebank.core import shared
 from fusebank.core.errors import InputError
 from fusebank.core.workers.dispatch import LostError
 from fusebank.evaluation import cache
-from fusebank.evaluation.cache import Entry, Shelf
+from fusebank.evaluation.cache import CacheEntry, Shelf
 from fusebank.evaluation.grid import messages, worker
 from fusebank.evaluation.results import folder
 from fusebank.flows import comparison
@@ -157,7 +157,7 @@ def test_shelf_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
     monkeypatch.setitem(cache.LIMITS, "fused", 20_000)
     shelf = Shelf(tmp_path, "fused")
     for age, key in enumerate("abc"):
-        shelf.put(key, Entry({}, {"rows": np.zeros(1000)}))
+        shelf.put(key, CacheEntry({}, {"rows": np.zeros(1000)}))
         os.utime(shelf.folder / key, (age, age))
     shelf.get("a")
     shelf.trim()

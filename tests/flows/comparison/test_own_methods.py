@@ -21,7 +21,7 @@ from sklearn.svm import SVC
 from fusebank.classifiers import KNNClassifier, make_classifier
 from fusebank.core.errors import InputError
 from fusebank.core.foreign import sources
-from fusebank.core.foreign.naming import method_key, method_names, pinned
+from fusebank.core.foreign.naming import method_key, method_names, pin_source
 from fusebank.core.registry import parse_method, split_chain
 from fusebank.core.settings.comparison import ComparisonOptions
 from fusebank.evaluation.model import ESTIMATORS, load_model, refit_candidate
@@ -185,10 +185,10 @@ def test_winner_that_would_not_load_as_it_was_keeps_its_scores_but_is_not_saved(
 def test_worker_that_has_loaded_an_older_version_is_refused(own_code):
     sources.allow_working_folder("my_method")
     sources._hash_when_first_used.cache_clear()
-    sources.check_sources(pinned("my_method:Nearest").sources)
+    sources.check_sources(pin_source("my_method:Nearest").sources)
     Path("my_method.py").write_text(MINE + "# edited")
     with pytest.raises(InputError, match="another version"):
-        sources.check_sources(pinned("my_method:Nearest").sources)
+        sources.check_sources(pin_source("my_method:Nearest").sources)
     sources._hash_when_first_used.cache_clear()
 
 
@@ -200,7 +200,7 @@ for cell, body in enumerate(["X * 2", "X * 2", "X * 3"]):
     source = "class Mine(TransformerMixin, BaseEstimator):\\n fit = None\\n def transform(self, X): return "
     source += body
     exec(compile(source, f"cell-{cell}-{id(source)}", "exec"))
-    print(method_key(pinned(method_names(Mine())[0])))
+    print(method_key(pin_source(method_names(Mine())[0])))
 """
 
 
@@ -212,7 +212,7 @@ def test_class_from_a_notebook_has_the_same_key_in_every_session_until_it_is_edi
 
 def test_options_that_the_name_does_not_show_are_in_the_key():
     names = [method_names(SVC(class_weight={0: weight}))[0] for weight in (1, 1, 2)]
-    keys = [method_key(pinned(name)) for name in names]
+    keys = [method_key(pin_source(name)) for name in names]
     assert names == ["SVC"] * 3
     assert keys[0] == keys[1] != keys[2]
 

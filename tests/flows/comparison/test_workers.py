@@ -18,7 +18,7 @@ from distributed import Client, Security, rpc
 from fusebank.core.errors import InputError
 from fusebank.core.workers import cluster as clusters
 from fusebank.core.workers.cluster import cluster, worker_count
-from fusebank.core.workers.dispatch import Call, Chain, LostError, dispatch
+from fusebank.core.workers.dispatch import Call, CallChain, LostError, dispatch
 from fusebank.evaluation.cache import Shelf
 from fusebank.evaluation.grid.runner import Grid
 from tests.dask_cluster import running_cluster, wait_until
@@ -65,7 +65,7 @@ def attempt(call, answers):
         except LostError as error:
             answers.append(str(error))
 
-    return Chain(steps())
+    return CallChain(steps())
 
 
 def test_crash_is_blamed_on_its_own_call_where_threads_share_a_worker(tmp_path):
@@ -96,7 +96,7 @@ def test_chain_stays_on_its_worker_and_an_uncaught_error_ends_the_dispatch(sched
 
     with Client(scheduler, set_as_default=False) as client:
         wait_until(lambda: len(client.nthreads()) == 2)
-        dispatch(client, [Chain(steps(), number % 2) for number in range(6)])
+        dispatch(client, [CallChain(steps(), number % 2) for number in range(6)])
         with pytest.raises(ZeroDivisionError):
             dispatch(client, [attempt(Call(divmod, (1, 0)), homes)])
     assert [len(home) for home in homes] == [1] * 6

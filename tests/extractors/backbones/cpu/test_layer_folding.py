@@ -6,7 +6,7 @@ from torch import nn
 
 from fusebank.extractors.backbones.backbone import Backbone
 from fusebank.extractors.backbones.cpu import onednn
-from fusebank.extractors.backbones.cpu.layer_folding import Step, fused
+from fusebank.extractors.backbones.cpu.layer_folding import Step, fold_layers
 from fusebank.extractors.backbones.cpu.winograd import Winograd
 from fusebank.extractors.backbones.network import Network
 from fusebank.extractors.backbones.stages import Pooled
@@ -69,7 +69,7 @@ class Gated(nn.Module):
 def test_constants_are_worked_out_once_and_maps_still_needed_are_not_overwritten():
     pictures = torch.randn(2, 3, 8, 8)
     pooled = Pooled(Gated(), "stages", pictures).eval()
-    quick = fused(pooled, pictures, partial(onednn.pack, torch.float32))
+    quick = fold_layers(pooled, pictures, partial(onednn.pack, torch.float32))
     targets = [node.target for node in quick.graph.nodes]
     assert "exp" not in targets
     assert targets.count(torch.Tensor.mul_) == 1

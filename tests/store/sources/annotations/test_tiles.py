@@ -6,7 +6,7 @@ from fusebank.core.settings.sources import SourceSettings
 from fusebank.flows import extract
 from fusebank.store import FeatureStore
 from fusebank.store.sources.annotations import regions
-from fusebank.store.sources.annotations.frames import Frame
+from fusebank.store.sources.annotations.frames import PictureFrame
 from fusebank.store.sources.read import list_source
 from tests.samples import QUICK
 from tests.slides import TILE, glass, stained, write_slide
@@ -61,6 +61,6 @@ def test_microns_follow_the_slides_own_scale_and_start_at_its_scanned_area(folde
     settings = SourceSettings(data=folder / "cells.tsv", crop=20)
     assert list_source(settings).rows["box"].tolist() == ["190,90,210,110"]
     monkeypatch.setattr(
-        regions, "frame_of", lambda file: Frame((2240, 896), 1, True, (1000, 300), (0.5, 0.5))
+        regions, "frame_of", lambda file: PictureFrame((2240, 896), 1, True, (1000, 300), (0.5, 0.5))
     )
     assert list_source(settings).rows["box"].tolist() == ["1190,390,1210,410"]

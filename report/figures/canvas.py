@@ -55,7 +55,7 @@ Shape = Text | Line | Box | Dot
 
 
 @dataclass
-class Sheet:
+class Canvas:
     width: float
     height: float
     shapes: list[Shape] = field(default_factory=list)
