@@ -6,9 +6,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
@@ -59,6 +60,12 @@ def timed(*command: object) -> Timing:
         if process.returncode:
             raise SystemExit(errors.read())
         return Timing(seconds, busy, peak / 1e9, output.read())
+
+
+def median_seconds(sides: Sequence[Callable[[], Timing]], rounds: int) -> list[float]:
+    """The sides take turns, so that a busy spell of the machine does not fall on one of them."""
+    times = [[side().seconds for side in sides] for _ in range(rounds)]
+    return [median(own) for own in zip(*times, strict=True)]
 
 
 def fusebank(*arguments: object) -> Timing:

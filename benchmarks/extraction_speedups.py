@@ -7,10 +7,11 @@ import argparse
 import shutil
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.commands import scratch, timed
+from benchmarks.commands import Timing, median_seconds, scratch, timed
 from benchmarks.extraction import enlarged
 from benchmarks.usual_script import BACKBONES
 
@@ -59,15 +60,13 @@ TRIALS = {
 }
 
 
-def seconds(folder: Path, store: Path, code: str, in_workers: str = "") -> float:
+def extract(folder: Path, store: Path, code: str, in_workers: str = "") -> Timing:
     shutil.rmtree(store, ignore_errors=True)
-    script, backbones = (
-        code + COMMAND.format(in_workers=in_workers),
-        (f"--backbone={name}" for name in BACKBONES),
-    )
+    script = code + COMMAND.format(in_workers=in_workers)
+    backbones = [f"--backbone={name}" for name in BACKBONES]
     return timed(
         sys.executable, "-P", "-c", script, "extract", folder, "--store", store, "--no-track", *backbones
-    ).seconds
+    )
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -75,6 +74,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--images", type=int, default=400)
     parser.add_argument("--only", nargs="+", choices=TRIALS, default=list(TRIALS))
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args(argv)
     with scratch() as work:
         folders = {"tiles": work / "tiles", "large": work / "large", "all": options.data / "lung"}
@@ -85,16 +85,12 @@ def main(argv: Sequence[str] | None = None) -> None:
                 shutil.copy(file, work / name)
         if "resize" in options.only:
             enlarged(options.data / "fields", folders["large"], options.images)
-        seconds(work / "first", work / "store", "")  # Compiles the loops, and remembers the backbones.
-        ours: dict[tuple[str, str], float] = {}
+        extract(work / "first", work / "store", "")  # Compiles the loops, and remembers the backbones.
         for name in options.only:
             pictures, always, in_command, in_workers = TRIALS[name]
-            if (pictures, always) not in ours:
-                ours[pictures, always] = seconds(folders[pictures], work / "store", always)
-            own, library = (
-                ours[pictures, always],
-                seconds(folders[pictures], work / "store", always + in_command, in_workers),
-            )
+            command = partial(extract, folders[pictures], work / "store")
+            sides = [partial(command, always), partial(command, always + in_command, in_workers)]
+            own, library = median_seconds(sides, options.rounds)
             print(
                 f"{name}: {own:.1f} s against {library:.1f} s, which saves {1 - own / library:.0%}",
                 flush=True,

@@ -1,11 +1,12 @@
-"""scikit-learn's counterparts of our own numerical code, for `benchmarks.own_code`.
+"""The libraries' counterparts of our hand-written parts, for `benchmarks.own_code`.
 
 Each does the same job with the same settings, so the two sides differ in that one part alone.
 """
 
 import warnings
 from collections.abc import Iterator
-from itertools import combinations
+from io import BytesIO
+from itertools import combinations, groupby
 from math import isqrt
 from typing import Any
 
@@ -101,3 +102,46 @@ def lasso_path(
             model.set_params(C=1 / (penalty * len(codes))).fit(rows, codes, balanced_weights(codes))
         chosen = np.flatnonzero(model.coef_.any(axis=0))
         yield chosen, model.coef_[:, chosen], np.array(model.intercept_)
+
+
+def draw_svg(canvas: Any) -> bytes:
+    return _draw_with_matplotlib(canvas, "svg")
+
+
+def draw_png(canvas: Any, fonts: object) -> bytes:
+    return _draw_with_matplotlib(canvas, "png", dpi=300, pil_kwargs={"compress_level": 1})
+
+
+def _draw_with_matplotlib(canvas: Any, format: str, **options: Any) -> bytes:
+    """Our own layout is kept, which spares matplotlib its ticks, legends and fitting of margins."""
+    from matplotlib import rc_context
+    from matplotlib.collections import LineCollection, PatchCollection
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Rectangle
+
+    from fusebank.report.figures.canvas import Box, Dot, Line, Text
+
+    figure = Figure(figsize=(canvas.width / 72, canvas.height / 72))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, canvas.width), ylim=(canvas.height, 0))
+    axes.set_axis_off()
+    kinds = [Box, Line, Dot, Text]
+    for kind, group in groupby(sorted(canvas.shapes, key=lambda shape: kinds.index(type(shape))), type):
+        shapes = list(group)
+        colours = [shape.colour for shape in shapes]
+        if kind is Box:
+            boxes = [Rectangle(box[:2], box.width, box.height) for box in shapes]
+            axes.add_collection(PatchCollection(boxes, facecolors=colours))
+        elif kind is Line:
+            points, _, widths = zip(*shapes, strict=True)
+            axes.add_collection(LineCollection(points, colors=colours, linewidths=widths))
+        elif kind is Dot:
+            x, y, _, radii = zip(*shapes, strict=True)
+            axes.scatter(x, y, np.square(radii) * 4, colours, linewidths=0, zorder=3)
+        else:
+            for x, y, text, anchor, colour, size, bold, upright in shapes:
+                side = {"start": "left", "middle": "center", "end": "right"}[anchor]
+                style = {"color": colour, "size": size, "weight": "bold" if bold else "normal"}
+                axes.text(x, y, text, ha=side, va="center", rotation=90 * upright, **style)
+    with rc_context({"svg.fonttype": "none"}):
+        figure.savefig(file := BytesIO(), format=format, **options)
+    return file.getvalue()

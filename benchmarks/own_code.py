@@ -1,6 +1,6 @@
-"""What each piece of our own numerical code buys: the whole `compare` command with it, and with a library's.
+"""What each hand-written part of a comparison buys: the whole command with it, and with a library's.
 
-    python -m benchmarks.own_code [PART ...] [--scale 0.1]
+    python -m benchmarks.own_code [PART ...] [--scale 0.1] [--rounds 3]
 
 Each side runs from a copy of the package. In the library's copy, one line swaps that part for its
 counterpart in `benchmarks.library_parts`. The rows are made up, with the spectrum of deep features.
@@ -10,6 +10,7 @@ import argparse
 import os
 import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -17,7 +18,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from benchmarks.commands import Timing, fusebank, scratch
+from benchmarks.commands import Timing, fusebank, median_seconds, scratch
 from benchmarks.compiling import compile_once
 from fusebank.store import FeatureStore
 
@@ -81,6 +82,13 @@ PARTS = {
         500,
         "--fusion lasso --classifier lda --holdout 0.2",
     ),
+    "figures": Part(
+        "report/figures/files.py",
+        "Canvas.svg, png = library.draw_svg, library.draw_png",
+        900,
+        100,
+        "--classifier lda --classifier knn",
+    ),
 }
 
 
@@ -94,8 +102,7 @@ def add_rows(name: str, rows: int, columns: int) -> None:
     FeatureStore().add_features(name, {"made-up": features}, table)
 
 
-def compared(name: str, part: Part, folder: Path, swapped: bool) -> Timing:
-    home = folder / ("library" if swapped else "own")
+def copy_package(home: Path, part: Part, swapped: bool) -> None:
     for each in FOLDERS:
         shutil.copytree(ROOT / each, home / "fusebank" / each)
     if swapped:
@@ -103,6 +110,10 @@ def compared(name: str, part: Part, folder: Path, swapped: bool) -> Timing:
             file.write(f"\nfrom benchmarks import library_parts as library\n{part.swap}\n")
     # A package of this name on the path is found before the installed one.
     (home / "fusebank" / "__init__.py").touch()
+
+
+def compare(name: str, part: Part, home: Path) -> Timing:
+    shutil.rmtree(home / "cache", ignore_errors=True)
     places = {"PYTHONPATH": os.pathsep.join(map(str, (home, ROOT))), "FUSEBANK_CACHE": str(home / "cache")}
     with patch.dict(os.environ, places):
         return fusebank("compare", name, *part.flags.split(), "--out", home / "results")
@@ -112,22 +123,24 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
     parser.add_argument("--scale", type=float, default=1, help="share of each part's rows")
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args(argv)
     compile_once()
     for name in arguments.parts or PARTS:
         part = PARTS[name]
         with scratch() as folder:
             add_rows(name, rows := round(part.rows * arguments.scale), part.columns)
-            ours, theirs = (compared(name, part, folder, swapped) for swapped in (False, True))
-            scores = [
-                pd.read_csv(folder / side / "results" / "leaderboard.csv")["balanced_accuracy"].mean(
-                    skipna=False
-                )
-                for side in ("own", "library")
-            ]
+            homes = [folder / "own", folder / "library"]
+            for home, swapped in zip(homes, (False, True), strict=True):
+                copy_package(home, part, swapped)
+            ours, theirs = median_seconds(
+                [partial(compare, name, part, home) for home in homes], arguments.rounds
+            )
+            boards = (pd.read_csv(home / "results" / "leaderboard.csv") for home in homes)
+            scores = [board["balanced_accuracy"].mean(skipna=False) for board in boards]
         print(
-            f"{name}, {rows:,} × {part.columns:,}: {ours.seconds:.1f} s against {theirs.seconds:.1f} s, "
-            f"saves {1 - ours.seconds / theirs.seconds:.0%}. "
+            f"{name}, {rows:,} × {part.columns:,}: {ours:.1f} s against {theirs:.1f} s, "
+            f"saves {1 - ours / theirs:.0%}. "
             f"Balanced accuracy {scores[0]:.1%} against {scores[1]:.1%}",
             flush=True,
         )

@@ -13,8 +13,9 @@ from ..store.format.dataset import FACTS, Dataset, is_readable, readable_rows
 from ..store.format.view import View
 from ..store.upkeep.repair import repair
 from .engine import Engine
+from .exposure import exposure_notes
 from .feed.preparing import FileJob
-from .filling import check_exposure, fill, jobs_for, tile_rows, unreadable, with_failures
+from .filling import fill, jobs_for, tile_rows, unreadable, with_failures
 from .plans import Models, facts_plan, sketch_plan
 from .specs import ViewSpec
 
@@ -30,6 +31,7 @@ class Computed(NamedTuple):
     """All that now hold the rows, the helpers included."""
     files: int
     """How many files had to be computed."""
+    notes: list[str]
 
 
 def compute_views(
@@ -63,7 +65,7 @@ def compute_views(
         raise InputError(f"No image in {settings.data} could be used: {some(unreadable(rows), 3)}.")
 
     facts = views[0].read(rows["id"][readable])
-    check_exposure(facts)
+    notes = exposure_notes(facts, rows[readable])
     recorded = rows.assign(**dict.fromkeys(FACTS, np.float32("nan")))
     recorded.loc[readable, list(FACTS)] = facts[:, : len(FACTS)]
     entries = {
@@ -71,7 +73,7 @@ def compute_views(
         for key, (own, *copies) in planned.items()
     }
     files = set(rows["file"][np.any(lacking, axis=1)]) - set(rows["file"][~readable])
-    return Computed(recorded, entries, {plan.kind: plan.hash for plan in helpers}, views, len(files))
+    return Computed(recorded, entries, {plan.kind: plan.hash for plan in helpers}, views, len(files), notes)
 
 
 def _compute(

@@ -6,18 +6,20 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Indices, Matrix
-from ..core.errors import InputError, counted
+from ..core.arrays import Indices
+from ..core.errors import counted
 from ..core.file_ids import FileHashes
 from ..core.progress import Advance
 from ..store.feature_store import FeatureStore
 from ..store.format.dataset import failed_rows
 from ..store.format.view import View
 from .engine import Engine
+from .exposure import DEPTH_CURE, check_exposure
 from .feed.preparing import FileJob, Row, Rows
 from .images.decode import refusal
 from .images.reading import LARGE_FILE, RowId
@@ -28,10 +30,6 @@ FLUSH_SECONDS = 20
 """The most work that a killed run loses."""
 FLUSH_BYTES = 48 << 20
 ENOUGH_TO_JUDGE = 32
-DEPTH_CURE = (
-    "Pass the camera's depth, such as --bit-depth 12 or --bit-depth 14. "
-    "If they really are so dark, pass --bit-depth 16."
-)
 
 
 def _column(rows: pd.DataFrame, name: str) -> list[str]:
@@ -113,21 +111,25 @@ def compute(
     Nearly black files stop it early. If the jobs are the `whole` of the data, all are judged at the end too.
     """
     failed: dict[str, str] = {}
-    facts, judged, done, started = np.zeros(len(FACT_COLUMNS)), 0, 0, time.perf_counter()
+    files = {row.id: job.file for job in jobs for row in job.rows}
+    facts, names = [np.empty((0, len(FACT_COLUMNS)))], list[str]()
+    done, started = 0, time.perf_counter()
     with closing(engine.run(jobs)) as batches:
         for batch in batches:
             failed |= batch.failed
             for index, rows in batch.rows:
                 if engine.plans[index].kind == "facts":
-                    facts += rows.values.sum(axis=0)
-                    if judged < 2 * ENOUGH_TO_JUDGE:
-                        check_exposure(facts[None], least=ENOUGH_TO_JUDGE, cure=depth_cure)
-                    judged += len(rows.ids)
+                    early = len(names) < 2 * ENOUGH_TO_JUDGE
+                    if early or whole:
+                        facts.append(rows.values)
+                        names += [Path(files[id]).name for id in rows.ids]
+                    if early:
+                        check_exposure(np.vstack(facts), names, least=ENOUGH_TO_JUDGE, cure=depth_cure)
             take(batch.rows)
             advance(batch.done)
             done += batch.done
     if whole:
-        check_exposure(facts[None], cure=depth_cure)
+        check_exposure(np.vstack(facts), names, cure=depth_cure)
     if engine.devices:
         from .backbones.devices import device_names
 
@@ -193,13 +195,3 @@ class _Writer:
         for index, parts in lot.items():
             if ids := [id for part in parts for id in part.ids]:
                 self.views[index].write(ids, np.concatenate([part.values for part in parts]))
-
-
-def check_exposure(facts: Matrix, *, least: int = 1, cure: str = DEPTH_CURE) -> None:
-    """Stop where most files of more than 8 bits, and at least `least`, come out nearly black."""
-    deep, dark = (int(facts[:, FACT_COLUMNS.index(name)].sum()) for name in ("deep", "dark"))
-    if dark >= least and dark > deep / 2:
-        raise InputError(
-            f"{dark:,} of {deep:,} images of more than 8 bits come out nearly black. "
-            f"They probably use fewer bits than their files declare. {cure}"
-        )

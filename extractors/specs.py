@@ -113,7 +113,12 @@ def _asked_view(text: str, settings: ExtractSettings, known: dict[str, ViewSpec]
     except InputError as error:
         raise InputError(f"In {text}: {error}") from None
     values = _options(settings, ExtractSettings.model_fields) | _options(checked, own)
-    spec = ViewSpec(BackboneSpec.of(model, options), **values)
+    spec, given = ViewSpec(BackboneSpec.of(model, options), **values), {*settings.model_fields_set, *own}
+    # A view's name shows neither of these, so naming the view again must not change them.
+    if known and "bit_depth" not in given:
+        spec = replace(spec, bit_depth=next(iter(known.values())).bit_depth)
+    if spec.name in known and "augment" not in given:
+        spec = replace(spec, augment=known[spec.name].augment)
     if settings.like and (same := [v for v in known.values() if v.backbone.name == spec.backbone.name]):
         values = _options(settings, settings.model_fields_set) | _options(checked, own)
         spec = replace(known.get(spec.name, same[0]), backbone=spec.backbone, **values)

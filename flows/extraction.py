@@ -89,7 +89,7 @@ def extract_dataset(settings: ExtractSettings) -> Extraction:
         raise DamageError(f"Features of {name} were removed while it was being extracted. Extract it again.")
 
     _take_note(listing, marked)
-    listing.notes += _changes(before, dataset) + copy_notes(dataset)
+    listing.notes += computed.notes + _changes(before, dataset) + copy_notes(dataset)
     result = Extraction(name, dataset.version, views=list(entries), seconds=time.perf_counter() - started)
     result.computed = computed.files
     result = _summary(result, listing, rows)

@@ -26,7 +26,9 @@ TRAINING_ONLY = re.compile(
     r"|project(or|ion)\w*|predictor|prototypes|mask_token|decoder\w*"
 )
 """Top-level parts that come after the embedding, or that only hide patches during training."""
-BESIDE_NETWORK = re.compile(r"student\w*|encoder_k|momentum_encoder|queue\w*|criterion|\w*loss\w*")
+BESIDE_NETWORK = re.compile(
+    r"student\w*|encoder_k|momentum_encoder|queue\w*|criterion|\w*loss\w*|(class|pos)_weights?"
+)
 RECOMPUTED = ("num_batches_tracked", "attn_mask", "relative_position_index", "relative_coords_table")
 """Buffers that hold nothing learned. Libraries differ in whether they save them."""
 
@@ -47,6 +49,11 @@ def read_tensors(file: str) -> Tensors:
             raise InputError(
                 f"{file} holds Python objects as well as tensors, and opening those could run code. "
                 "Save only the tensors, with torch.save(model.state_dict(), FILE)."
+            ) from None
+        if "TorchScript" in str(error):
+            raise InputError(
+                f"{file} is a TorchScript program, and opening it could run code. Save only the tensors, "
+                "with torch.save(torch.jit.load(FILE).state_dict(), NEW_FILE)."
             ) from None
         raise InputError(
             f"{file} is not a whole file of weights ({Path(file).stat().st_size:,} bytes). It may be half "

@@ -27,6 +27,11 @@ GPU_BATCH_PIXELS = 128 * 224 * 224
 CPU_TOLERANCE = {"fp32": 2e-5, "bf16": 0.25}
 GPU_TOLERANCE = {"fp32": 1e-3, "fp16": 0.05, "bf16": 0.25}
 """How far a row may lie from the plain model's on the CPU in fp32, as a share of its length."""
+BLOCK_LEEWAY = 3
+"""One block may lie this many times as far, as a share of its own length: rounding grows layer by layer."""
+FAINT_BLOCK = 1e-3
+"""A block that is shorter than this share of its row counts as that long."""
+NO_MEMORY = ("out of memory", "ALLOC_FAILED")
 
 
 class Network:
@@ -50,7 +55,9 @@ class Network:
         """(count, height, width, 3) to (count, columns)."""
         pixels = torch.from_numpy(pictures)
         if self.device.type == "cuda":
-            pixels = pixels.pin_memory()
+            # Pinning opens a context on the current card, which may be somebody else's.
+            with torch.cuda.device(self.device):
+                pixels = pixels.pin_memory()
         with turn_on(self.device):
             return self.rows_on_device(pixels).cpu().numpy()
 
@@ -64,7 +71,7 @@ class Network:
                 parts.append(self._forward(self.module, self._normalise(on_device)))
                 start += len(part)
             except RuntimeError as error:
-                if "out of memory" not in str(error):
+                if not any(sign in str(error) for sign in NO_MEMORY):
                     raise
                 if len(part) == 1:
                     raise InputError(
@@ -93,7 +100,9 @@ class Network:
         def error_of(quick: nn.Module) -> float:
             # Were a pass to change what it shares with the next, the second would show it.
             self._forward(quick, probe[:1])
-            return _distance(self._forward(quick, probe[:1]), backbone.pooled(probe[:1]))
+            return _distance(
+                self._forward(quick, probe[:1]), backbone.pooled(probe[:1]), backbone.pooled.blocks
+            )
 
         self._speed_up(backbone, probe, onednn.pack, error_of, CPU_TOLERANCE[self.precision])
 
@@ -107,7 +116,7 @@ class Network:
 
         def error_of(module: nn.Module) -> float:
             self.move(module)
-            return _distance(torch.from_numpy(self(pictures[order])), expected[order])
+            return _distance(torch.from_numpy(self(pictures[order])), expected[order], backbone.pooled.blocks)
 
         if self._speed_up(backbone, backbone.probe(1), gpu.pack, error_of, tolerance):
             return
@@ -164,9 +173,18 @@ def _probe_pictures(size: tuple[int, int]) -> Pixels:
     return pictures.permute(0, 2, 3, 1).contiguous().byte().numpy()
 
 
-def _distance(found: Tensor, expected: Tensor) -> float:
-    """The worst row's distance as a share of its length. NaN if any number is."""
-    return float(((found - expected).norm(dim=1) / expected.norm(dim=1).clamp(min=1e-30)).max())
+def _distance(found: Tensor, expected: Tensor, blocks: list[int]) -> float:
+    """The worst row's or block's distance as a share of its length. NaN if any number is.
+
+    The stages' long blocks would hide any error in a short one, such as the model's own embedding.
+    """
+    errors, lengths = (
+        torch.stack([block.norm(dim=1) for block in rows.split(blocks, 1)])
+        for rows in (found - expected, expected)
+    )
+    whole = lengths.norm(dim=0).clamp(min=1e-30)
+    by_block = errors / lengths.maximum(FAINT_BLOCK * whole) / BLOCK_LEEWAY
+    return float(torch.maximum(errors.norm(dim=0) / whole, by_block).max())
 
 
 def _why(failure: Exception) -> str:

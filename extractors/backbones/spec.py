@@ -32,6 +32,14 @@ IDLE_OPTIONS = {
     "a view holds every stage already": ("features_only", "out_indices"),
     "it changes no number": ("scriptable", "exportable", "no_jit", "progress"),
 }
+IDLE_WITH_WEIGHTS = {
+    "it only sets the weights that training starts from": (
+        "zero_init_*",
+        "weight_init",
+        "fix_init",
+        "head_init_*",
+    ),
+}
 """Options that a model's constructor would accept, and why they would do nothing here."""
 
 
@@ -69,7 +77,7 @@ class BackboneSpec:
         if size and arguments.get("img_size", size) != size:
             raise InputError(f"{model} has both size and img_size. Give only size.")
         mean, std = (_statistics(model, name, arguments.pop(name, None)) for name in ("mean", "std"))
-        _refuse_idle(model, arguments)
+        _refuse_idle(model, arguments, random=weights == RANDOM)
         if _is_path(model):
             if weights:
                 raise InputError(f"{model} names weights already. Leave out weights=.")
@@ -145,9 +153,10 @@ def _statistics(model: str, name: str, values: Any) -> tuple[float, ...] | None:
     return tuple(map(float, values))
 
 
-def _refuse_idle(model: str, arguments: dict[str, Any]) -> None:
+def _refuse_idle(model: str, arguments: dict[str, Any], *, random: bool) -> None:
+    idle = IDLE_OPTIONS if random else IDLE_OPTIONS | IDLE_WITH_WEIGHTS
     for option, value in arguments.items():
-        for reason, patterns in IDLE_OPTIONS.items():
+        for reason, patterns in idle.items():
             # Model cards write num_classes=0, which is what happens anyway.
             if any(fnmatchcase(option, p) for p in patterns) and (option, value) != ("num_classes", 0):
                 raise InputError(f"The option {option} has no effect on {model}: {reason}. Leave it out.")

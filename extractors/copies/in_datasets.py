@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Indices
-from ...core.errors import some
+from ...core.errors import counted, some
 from ...core.progress import progress
 from ...store.feature_store import FeatureStore
 from ...store.format.dataset import (
@@ -103,7 +103,7 @@ def _picture_notes(rows: pd.DataFrame) -> list[str]:
     sets = rows.assign(set=components(len(rows), pairs))[lambda frame: frame["set"].duplicated(keep=False)]
     sizes = sets["set"].value_counts()
     notes = [
-        f"{len(sets):,} images are copies of {len(sizes):,} pictures. "
+        f"{len(sets):,} images are copies of {counted(len(sizes), 'picture')}. "
         "Folds keep each picture's copies together."
     ]
     labelled = sets[sets["label"] != ""].drop_duplicates(["set", "label"])

@@ -28,6 +28,13 @@ FEWEST_PAIRS = 64
 """Fewer are not worth handing to another thread."""
 MISSES = 4
 """A shortlist is given up after this many failed checks. Rows already joined or refused are skipped."""
+CROWD = LONGEST // 2
+ASKING_AGAIN = 4
+"""So many rows of each set with more than CROWD look for copies once more."""
+
+
+def _ignore(steps: int) -> None:
+    pass
 
 
 def find_copies(
@@ -35,7 +42,7 @@ def find_copies(
     new: NDArray[np.bool_],
     *,
     threads: int = 1,
-    advance: Callable[[int], object] = lambda steps: None,
+    advance: Callable[[int], object] = _ignore,
 ) -> Indices:
     """(pairs, 2) row numbers of confirmed copies, lower first, each pair with at least one `new` row.
 
@@ -46,32 +53,68 @@ def find_copies(
     if not len(rows) or len(sketches) < 2:
         advance(len(rows))
         return found[0]
-    known, parents = records(sketches), np.arange(len(sketches))
-    place_of = np.full(len(sketches), -1)
-    place_of[rows] = np.arange(len(rows))
-    # For each new row and each of its two lists: how far it has got, and the rows that it has refused.
-    cursors, refused = np.zeros((len(rows), 2), np.int32), np.full((len(rows), 2, MISSES), -1, np.int32)
+    known, parents, shown = records(sketches), np.arange(len(sketches)), np.ones(len(sketches), bool)
     pool = ThreadPoolExecutor(threads)
     try:
-        lists, unreported = _shortlists(known, rows, pool, min(threads, MOST_LISTING_THREADS), advance)
-        for start in range(0, len(rows), FOLLOWING_ROWS):
-            block = rows[start : start + FOLLOWING_ROWS]
-            while len(pairs := _next_pairs(block, place_of, lists, cursors, refused, parents)):
-                parts = np.array_split(pairs, min(2 * threads, math.ceil(len(pairs) / FEWEST_PAIRS)))
-                same = np.concatenate(list(pool.map(partial(same_pictures, known), parts)))
-                _record(pairs, same, place_of, cursors, refused, parents)
-                found.append(pairs[same])
-            advance(steps := min(unreported, math.ceil(len(block) / 2)))
-            unreported -= steps
-        advance(unreported)
+        while len(rows) and len(pairs := _follow_lists(known, rows, shown, parents, pool, threads, advance)):
+            found.append(pairs)
+            rows, shown = _thin_crowds(parents, new)
+            advance = _ignore
     finally:
         pool.shutdown(cancel_futures=True)
     return np.unique(np.sort(np.concatenate(found), axis=1), axis=0)
 
 
+def _thin_crowds(parents: Indices, new: Indices) -> tuple[Indices, Indices]:
+    """A few new rows of each large set to ask again, and the mask of the rows that they should be shown.
+
+    The rows of a large set fill each other's shortlists, and so may never meet another copy of their picture.
+    """
+    roots = np.array(parents)
+    while (roots[roots] != roots).any():
+        roots = roots[roots]
+    crowded = np.bincount(roots)[roots] > CROWD
+    members = np.flatnonzero(crowded & new)
+    members = members[np.argsort(roots[members], kind="stable")]
+    sets = np.split(members, np.flatnonzero(np.diff(roots[members])) + 1)
+    asking = np.sort(np.concatenate([each[:: max(1, math.ceil(len(each) / ASKING_AGAIN))] for each in sets]))
+    shown = ~crowded
+    shown[asking] = True
+    return asking, shown
+
+
+def _follow_lists(
+    known: NDArray[np.void],
+    rows: Indices,
+    shown: Indices,
+    parents: Indices,
+    pool: ThreadPoolExecutor,
+    threads: int,
+    advance: Callable[[int], object],
+) -> Indices:
+    """The pairs by which the shortlists of `rows` join sets of `parents`."""
+    place_of, found = np.full(len(known), -1), [np.empty((0, 2), np.int64)]
+    place_of[rows] = np.arange(len(rows))
+    # For each row and each of its two lists: how far it has got, and the rows that it has refused.
+    cursors, refused = np.zeros((len(rows), 2), np.int32), np.full((len(rows), 2, MISSES), -1, np.int32)
+    lists, unreported = _shortlists(known, rows, shown, pool, min(threads, MOST_LISTING_THREADS), advance)
+    for start in range(0, len(rows), FOLLOWING_ROWS):
+        block = rows[start : start + FOLLOWING_ROWS]
+        while len(pairs := _next_pairs(block, place_of, lists, cursors, refused, parents)):
+            parts = np.array_split(pairs, min(2 * threads, math.ceil(len(pairs) / FEWEST_PAIRS)))
+            same = np.concatenate(list(pool.map(partial(same_pictures, known), parts)))
+            _record(pairs, same, place_of, cursors, refused, parents)
+            found.append(pairs[same])
+        advance(steps := min(unreported, math.ceil(len(block) / 2)))
+        unreported -= steps
+    advance(unreported)
+    return np.concatenate(found)
+
+
 def _shortlists(
     known: NDArray[np.void],
     rows: Indices,
+    shown: Indices,
     pool: ThreadPoolExecutor,
     threads: int,
     advance: Callable[[int], object],
@@ -84,10 +127,8 @@ def _shortlists(
 
     def fill(start: int) -> int:
         block = rows[start : start + size]
-        lists[start : start + size, 0], lists[start : start + size, 1] = (
-            by_keys(known, block),
-            by_palette(known, block),
-        )
+        lists[start : start + size, 0] = by_keys(known, block, shown)
+        lists[start : start + size, 1] = by_palette(known, block, shown)
         return len(block) // 2
 
     starts = range(0, len(rows), size)

@@ -1,7 +1,8 @@
 """Which rows are worth a close look: those that share rare hash keys, and those of like colours.
 
 Keys survive cropping and recolouring; colours survive stretching and heavy compression. A shortlist is
-LONGEST other rows, best first, filled up with -1. Sketches come as `sketch.records`.
+LONGEST other rows, best first, filled up with -1. Sketches come as `sketch.records`, and only those that the
+mask `shown` marks are listed.
 """
 
 from typing import Any
@@ -20,18 +21,18 @@ _ASKING = 2**31
 """Added to a row that a slot notes while the keys are entered, so that it passes for no holder."""
 
 
-def by_palette(sketches: Any, rows: Indices) -> Indices:
+def by_palette(sketches: Any, rows: Indices, shown: Indices) -> Indices:
     """For each of `rows`, the other rows with the most similar colours."""
     asking = sketches["palette"][rows].astype(np.float32)
     best, scores = np.full((len(rows), LONGEST), -1), np.full((len(rows), LONGEST), -np.inf, np.float32)
     for start in range(0, len(sketches), SCANNED_ROWS):
         palettes = sketches["palette"][start : start + SCANNED_ROWS].astype(np.float32)
         # These small whole numbers multiply exactly, and the row breaks ties, so every machine agrees.
-        _keep_nearest(asking @ palettes.T, rows, start, best, scores)
+        _keep_nearest(asking @ palettes.T, rows, shown, start, best, scores)
     return best
 
 
-def by_keys(sketches: Any, rows: Indices) -> Indices:
+def by_keys(sketches: Any, rows: Indices, shown: Indices) -> Indices:
     """For each of `rows`, the other rows that hold its keys, most votes first.
 
     Reads the keys of all sketches once, and holds no more than HOLDERS numbers for each key of `rows`.
@@ -49,7 +50,7 @@ def by_keys(sketches: Any, rows: Indices) -> Indices:
         if (needed := used + len(scanned) * keys.shape[1]) > len(links):
             links, before = np.empty((2 * needed, 2), np.uint32), links
             links[:used] = before[:used]
-        used = _note_holders(scanned, start, slots, sieve, 32 - bits, links, used)
+        used = _note_holders(scanned, shown, start, slots, sieve, 32 - bits, links, used)
     best, scores = np.full((len(rows), LONGEST), -1), np.zeros((len(rows), LONGEST), np.float32)
     _vote(rows, slot_of, slots, links, np.zeros(len(sketches), np.float32), best, scores)
     return best
@@ -68,11 +69,13 @@ def _offer(best: Indices, scores: Vector, row: int, score: Any) -> None:
 
 
 @compiled
-def _keep_nearest(products: Matrix, rows: Indices, start: int, best: Indices, scores: Matrix) -> None:
+def _keep_nearest(
+    products: Matrix, rows: Indices, shown: Indices, start: int, best: Indices, scores: Matrix
+) -> None:
     for n in range(len(rows)):
         own, least = products[n], scores[n, -1]
         for column in range(len(own)):
-            if own[column] > least and start + column != rows[n]:
+            if own[column] > least and start + column != rows[n] and shown[start + column]:
                 _offer(best[n], scores[n], start + column, own[column])
                 least = scores[n, -1]
 
@@ -100,11 +103,20 @@ def _enter(keys: Indices, slots: Indices, slot_of: Indices, sieve: Indices, shif
 
 @compiled
 def _note_holders(
-    sketches: Any, start: int, slots: Indices, sieve: Indices, shift: int, links: Indices, used: int
+    sketches: Any,
+    shown: Indices,
+    start: int,
+    slots: Indices,
+    sieve: Indices,
+    shift: int,
+    links: Indices,
+    used: int,
 ) -> int:
     """Count the rows that hold each wanted key, and link the first few to it. Gives the links now in use."""
     passed = np.empty(len(sketches[0].keys) + 1, np.uint32)
     for row in range(start, start + len(sketches)):
+        if not shown[row]:
+            continue
         count = 0
         # The sieve fits the processor's cache, where the slots do not. This loop has no branch to guess.
         for key in sketches[row - start].keys:

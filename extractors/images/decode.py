@@ -19,6 +19,7 @@ __all__ = ["DECODE_RULES", "Picture", "UnreadableImage", "decode", "refusal", "r
 DECODE_RULES = 1
 """Part of every view's identity. Raise it whenever some file would give other pixels."""
 NEUTRAL = (128, 128, 128)
+HALF_OPAQUE = 128
 FAST_SHRINK = 4
 """Our own pass along the rows pays where they shrink at least this many times."""
 
@@ -70,6 +71,7 @@ def decode(data: bytes, *, bit_depth: int | None = None) -> Picture:
             image, dark = header.image or _opened_tiff(file, header), False
             image.load()
         turn = _turn(header)
+        _check_visible(image)
         image = over_white(image)
     tables = getattr(header.image, "quantization", {})
     luma, chroma = (sum(tables[n]) / len(tables[n]) if n in tables else 0.0 for n in (0, 1))
@@ -87,6 +89,18 @@ def _check_whole(data: bytes, header: Header, *, start: int) -> None:
         raise OSError("the file ends early")
     if header.format == "PNG":
         open_image(_WholeFile(data), "PNG").verify()
+
+
+def _check_visible(image: Image.Image) -> None:
+    """Some programs leave the alpha channel empty, and others keep a faint stain in it."""
+    if image.mode not in ("RGBA", "LA"):
+        return
+    *colours, (_, most_opaque) = np.array(image.getextrema())
+    if most_opaque < HALF_OPAQUE and any(low < high for low, high in colours):
+        raise UnreadableImage(
+            "all of it is marked as transparent, and would come out white; "
+            "save it as RGB, without its alpha channel"
+        )
 
 
 def _opened_tiff(file: io.BytesIO, header: Header) -> Image.Image:

@@ -9,14 +9,16 @@ from PIL import Image
 from PIL import TiffImagePlugin as tiff
 
 from .headers import Header, UnreadableImage, open_image
-from .tiff_pages import BLACK_IS_ZERO, IN_PLANES, RGB, WHITE_IS_ZERO, one_plane
+from .tiff_pages import BLACK_IS_ZERO, IN_PLANES, PREMULTIPLIED, RGB, TRANSPARENCY, WHITE_IS_ZERO, one_plane
 
 NEARLY_BLACK = 64
 """No pixel reaches this, of 255, where 14 bits or fewer of 16 are used."""
+MOST_WHITE = 0.05
+"""The share of a dark picture that hot pixels or a burnt-in scale bar may take."""
 ROUNDING = 1e-3
 
 _FLOATING = 3
-_UNSPECIFIED, _PREMULTIPLIED = (0,), (1,)
+_UNSPECIFIED = (0,)
 
 
 def eight_bit(data: bytes, header: Header, bit_depth: int | None) -> tuple[Image.Image, bool]:
@@ -34,20 +36,30 @@ def eight_bit(data: bytes, header: Header, bit_depth: int | None) -> tuple[Image
         # A writer may fill the alpha channel to the top, whatever the camera's depth.
         alpha = _from_bits(alpha, depth if alpha.max(initial=0) < 2**depth else header.bits)
         colour = _from_bits(colour, depth)
-        dark = bit_depth is None and int(colour.max()) < NEARLY_BLACK
+        dark = bit_depth is None and _nearly_black(colour)
     if tags.get(tiff.PHOTOMETRIC_INTERPRETATION) == WHITE_IS_ZERO:
         colour = 255 - colour
     extra = tags.get(tiff.EXTRASAMPLES)
     has_alpha = alpha.size > 0 and extra != _UNSPECIFIED
-    mode = ("RGB" if colours == 3 else "L") + (("a" if extra == _PREMULTIPLIED else "A") if has_alpha else "")
+    mode = ("RGB" if colours == 3 else "L") + (("a" if extra == PREMULTIPLIED else "A") if has_alpha else "")
     pixels = np.dstack([colour, alpha]) if has_alpha else colour
     image = Image.frombytes(mode, (pixels.shape[1], pixels.shape[0]), pixels.tobytes())
     return image.convert(mode.upper()), dark
 
 
+def _nearly_black(colour: NDArray[Any]) -> bool:
+    if (brightest := colour.max()) < 255:
+        return bool(brightest < NEARLY_BLACK)
+    rest = colour[colour < 255]
+    return rest.size > (1 - MOST_WHITE) * colour.size and bool(0 < rest.max() < NEARLY_BLACK)
+
+
 def _samples(data: bytes, header: Header) -> NDArray[Any]:
     if header.image is not None and header.image.mode.startswith("I"):
-        return np.asarray(header.image)
+        values = np.asarray(header.image)
+        if (values == header.image.info.get("transparency", -1)).any():
+            raise UnreadableImage(TRANSPARENCY)
+        return values
     if tags := header.tags:
         channels = tags.get(tiff.SAMPLESPERPIXEL, 1)
         space = tags.get(tiff.PHOTOMETRIC_INTERPRETATION, BLACK_IS_ZERO)

@@ -13,6 +13,7 @@ CHANNELS = (
     "{} separate channels with no stated colours; merge them into one RGB picture "
     "(in ImageJ: Image > Type > RGB Color)"
 )
+TRANSPARENCY = "a form of transparency that is not read; save it as plain grey or RGB"
 COMPRESSIONS = {33003: "JPEG 2000", 33005: "JPEG 2000", 34712: "JPEG 2000", 50002: "JPEG XL"}
 MOST_PAGES = 32
 CAMERA_SIDE, SLIDE_SIDE = 2048, 4096
@@ -21,8 +22,14 @@ COARSEST_MPP = 20
 """Writers that know no scale put in that of a screen or a printer, such as 300 dots an inch (85 µm)."""
 MICRONS_IN_UNIT = {2: 25_400, 3: 10_000}
 WHITE_IS_ZERO, BLACK_IS_ZERO, RGB = 0, 1, 2
+PALETTE = 3
 IN_PLANES = 2
+SIGNED = 2
+PREMULTIPLIED, ALPHA = (1,), (2,)
+"""What an extra sample may be. Otherwise it is a channel of its own."""
+REDUCED = 1
 
+_SUBFILE_TYPE = 254
 _PLACES = (tiff.STRIPOFFSETS, tiff.STRIPBYTECOUNTS, tiff.TILEOFFSETS, tiff.TILEBYTECOUNTS)
 _LAYOUT = (
     *(tiff.IMAGEWIDTH, tiff.IMAGELENGTH, tiff.BITSPERSAMPLE, tiff.COMPRESSION, tiff.FILLORDER, 274),
@@ -85,12 +92,34 @@ def why_not_one_picture(pages: list[Tags]) -> str | None:
         in_depth = re.search(r'(?m)(?:^slices=|^frames=|Size[ZT]=")(?!1\b)\d', description)
         apart = channels and int(channels[1]) > 1 and samples == 1 and not in_depth
         return CHANNELS.format(channels[1]) if channels and apart else STACK
-    # Pillow would keep the first channel of some of these, and drop the others without a word.
-    if samples > 2 and first.get(tiff.PHOTOMETRIC_INTERPRETATION) in (WHITE_IS_ZERO, BLACK_IS_ZERO):
-        return CHANNELS.format(samples)
+    if first.get(_SUBFILE_TYPE, 0) & REDUCED and tiff.SUBIFD in first:
+        return "its first page is only a preview; save the picture itself as a plain TIFF"
     if (code := first.get(tiff.COMPRESSION, 1)) not in tiff.COMPRESSION_INFO:
         method = COMPRESSIONS.get(code, f"method {code}")
         return f"a TIFF compressed by {method}, which is not read; save it with LZW or ZIP compression"
+    return _why_misread(first)
+
+
+def _why_misread(tags: Tags) -> str | None:
+    """The layouts for which Pillow gives wrong pixels without a word, or calls a sound file damaged."""
+    samples, extra = tags.get(tiff.SAMPLESPERPIXEL, 1), tags.get(tiff.EXTRASAMPLES)
+    space, in_planes = (
+        tags.get(tiff.PHOTOMETRIC_INTERPRETATION),
+        tags.get(tiff.PLANAR_CONFIGURATION) == IN_PLANES,
+    )
+    if space in (WHITE_IS_ZERO, BLACK_IS_ZERO) and samples > 1:
+        if samples > 2 or extra not in (PREMULTIPLIED, ALPHA):
+            return CHANNELS.format(samples)
+        if in_planes or extra == PREMULTIPLIED:
+            return TRANSPARENCY
+    if max(tags.get(tiff.BITSPERSAMPLE, (1,))) > 8:
+        return None
+    if in_planes and extra == PREMULTIPLIED and tags.get(tiff.COMPRESSION, 1) == 1:
+        return TRANSPARENCY
+    if SIGNED in tags.get(tiff.SAMPLEFORMAT, ()):
+        return "signed 8-bit values have no fixed white; save it with values from 0 to 255"
+    if space == PALETTE and 0 < max(tags.get(tiff.COLORMAP, (0,))) < 256:
+        return "its palette has 8-bit colours where TIFF asks for 16, and would be black; save it as RGB"
     return None
 
 

@@ -53,6 +53,19 @@ def test_in_an_existing_dataset_a_bare_name_means_the_view_that_it_has(asked, ex
     assert pools(specs_for(*asked, having=['resnet18(pool="stages")'])) == expected
 
 
+def test_naming_a_view_again_keeps_its_depth_and_augmented_copies():
+    old = specs_for("resnet18", bit_depth=12, augment=2)["resnet18"]
+
+    def again(**flags):
+        settings = ExtractSettings.of({"data": ".", "backbones": ["resnet18", "vgg16"]}, flags)
+        return view_specs(settings, {"resnet18": {"spec": old.stored()}})
+
+    assert again()["resnet18"] == old
+    assert again()["vgg16"].bit_depth == 12
+    changed = again(bit_depth=14, augment=0)["resnet18"]
+    assert (changed.bit_depth, changed.augment) == (14, 0)
+
+
 def test_both_poolings_keep_their_names_when_extracted_again():
     both = ["resnet18", 'resnet18(pool="stages")']
     assert pools(specs_for(having=both)) == {"resnet18": "rich", "resnet18+stages": "stages"}

@@ -219,12 +219,29 @@ def test_twelve_bit_data_in_sixteen_bit_files_stops_until_the_depth_is_given():
         grey = np.asarray(picture(number).convert("L"), float)
         Image.fromarray((grey / 255 * 4095).round().astype(np.uint16)).save(f"cells/deep{number}.png")
     for _ in range(2):
-        with pytest.raises(InputError, match=r"nearly black.*--bit-depth"):
+        with pytest.raises(InputError, match=r"nearly black: deep0\.png, deep1\.png.*--bit-depth"):
             counts()
     with pytest.raises(InputError, match="nearly black"):
         pretrain("cells", out="own.safetensors", size=32, epochs=1, track=False)
     counts(bit_depth=12)
     assert np.array_equal(features()["deep0.png"], features()["plain0.png"])
+
+
+def save_deep(path, number, white):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    grey = np.asarray(picture(number).convert("L"), float)
+    Image.fromarray((grey / 255 * white).round().astype(np.uint16)).save(path)
+
+
+def test_a_dark_file_is_named_and_a_class_of_them_stops_the_run():
+    for number in range(6):
+        save_deep(f"cells/a/{number}.png", number, 65535)
+    save_deep("cells/b/6.png", 6, 4095)
+    assert any("nearly black: b/6.png" in note for note in extract("cells", **QUICK).notes)
+    for number in (7, 8):
+        save_deep(f"cells/b/{number}.png", number, 4095)
+    with pytest.raises(InputError, match=r"3 of 3 .* in the class b .*b/6\.png.*one depth"):
+        counts()
 
 
 def test_averaging_orientations_makes_a_turned_picture_the_same():

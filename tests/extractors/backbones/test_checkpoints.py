@@ -57,7 +57,7 @@ EXTRA = torch.zeros(3)
 WRAPPINGS = {
     "classifier": lambda state, other: state | {"head.weight": EXTRA, "mask_token": EXTRA},
     "lightning": lambda state, other: {
-        "state_dict": under("model.", state) | {"loss.weight": EXTRA},
+        "state_dict": under("model.", state) | {"loss.weight": EXTRA, "class_weights": EXTRA},
         "epoch": 3,
     },
     "compiled": lambda state, other: {"model_state_dict": under("module._orig_mod.", state)},
@@ -92,6 +92,12 @@ def test_two_networks_or_layers_beside_one_are_refused():
 def test_a_damaged_file_and_a_pickled_model_are_explained():
     with pytest.raises(InputError, match=r"Python objects.*state_dict"):
         load(tiny())
+    with (
+        pytest.warns(Warning, match="TorchScript|torch.jit"),
+        pytest.raises(InputError, match="TorchScript program"),
+    ):
+        torch.jit.script(torch.nn.Linear(2, 2)).save("script.pt")
+        view_of('resnet18(weights="script.pt")')
     for damaged in (Path("lab.pth").read_bytes()[:5000], b"version https://git-lfs.github.com/spec/v1", b""):
         Path("cut.pth").write_bytes(damaged)
         with pytest.raises(InputError, match="not a whole file"):
@@ -111,6 +117,7 @@ def test_layers_and_statistics_can_be_named():
     [
         ("resnet18(pretrained_cfg_overlay={mean=[0, 0, 0]})", r"no effect.*mean=\["),
         ("resnet18(drop_rate=0.5)", "no effect.*training"),
+        ("resnet18(zero_init_last=false)", "no effect.*training starts from"),
         ("resnet18(num_classes=7)", "no effect.*classifier"),
         ('resnet18(checkpoint_path="a.pth")', "no effect.*weights="),
         ('resnet18(weights="random", windows=3)', "cannot be built.*windows"),

@@ -81,6 +81,19 @@ def test_a_device_that_gives_other_numbers_stores_nothing(cpu_as_gpu, monkeypatc
     assert not list((tmp_path / "store").glob("views/*/segments/*"))
 
 
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_device_that_is_wrong_only_in_the_embedding_is_refused(cpu_as_gpu, monkeypatch, precision):
+    real = Network.rows_on_device
+
+    def without_embedding(self, pixels):
+        rows = real(self, pixels)
+        return torch.cat([rows[:, :-512], 0 * rows[:, -512:]], 1)
+
+    monkeypatch.setattr(Network, "rows_on_device", without_embedding)
+    with pytest.raises(InputError, match="differs from the CPU"):
+        Network(backbone(), precision, CPU)
+
+
 @pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="this torch was built without CUDA")
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize(("precision", "folds"), [("fp32", True), ("fp16", True), ("fp32", False)])

@@ -69,6 +69,15 @@ def originals():
     return [tissue(seed) for seed in range(12)]
 
 
+@pytest.mark.parametrize(("whole", "first_new"), [(60, 0), (1, 1), (60, 60)])
+def test_many_near_twins_still_meet_another_form_of_their_picture(originals, whole, first_new):
+    forms = [originals[0]] * whole + [np.rot90(originals[0][20:-20, 20:-20] * 0.8).astype(np.uint8)] * 70
+    sketches = sketched([*(jpeg(form, 96 - n % 70 // 2) for n, form in enumerate(forms)), *originals[1:]])
+    sets = components(find_copies(sketches, np.arange(len(sketches)) >= first_new), len(sketches))
+    assert set(sets[whole : len(forms)]) == {sets[0]}
+    assert sets[0] not in sets[len(forms) :]
+
+
 EDITS = {
     "turned": np.rot90,
     "flipped": np.fliplr,
@@ -200,7 +209,8 @@ def test_shortlists_equal_a_plain_count(monkeypatch):
     made["palette"] = random.integers(-20, 20, (70, 128))
     known, rows = records(made.view(np.uint8).reshape(70, -1)), np.array([3, 40, 69])
     held = [set(keys[:30].tolist()) for keys in made["keys"]]
-    lists = zip(rows, shortlist.by_keys(known, rows), shortlist.by_palette(known, rows), strict=True)
+    asking = known, rows, np.ones(len(known), bool)
+    lists = zip(rows, shortlist.by_keys(*asking), shortlist.by_palette(*asking), strict=True)
     for row, by_keys, by_palette in lists:
         shares = {key: 1 / max(1, sum(key in keys for keys in held) - 1) for key in held[row]}
         votes = np.array([sum(shares[key] for key in held[row] & keys) for keys in held])

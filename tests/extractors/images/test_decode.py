@@ -146,6 +146,38 @@ def test_fewer_bits_in_sixteen_need_their_depth(write, bits):
         decode(data, bit_depth=10)
 
 
+def test_hot_pixels_and_a_scale_bar_do_not_hide_a_dark_picture():
+    pixels = GREY.astype(np.uint16) * 16
+    pixels[-1, :10] = 65535
+    assert decode(tiff(pixels)).looks_underexposed
+    assert not decode(tiff(np.where(pixels == 65535, pixels, 0))).looks_underexposed
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        tiff(np.dstack([RGB, 0 * ALPHA])),
+        tiff(np.dstack([RGB, GREY // 8])),
+        tiff(np.dstack([WIDE, np.full_like(WIDE[..., 0], 255)])),
+        cv2.imencode(".bmp", np.dstack([RGB, 0 * ALPHA]))[1].tobytes(),
+        saved(np.dstack([GREY, 0 * ALPHA])),
+    ],
+    ids=["empty alpha", "faint fourth stain", "8-bit alpha in 16", "bmp", "grey png"],
+)
+def test_a_picture_that_its_alpha_would_wipe_out_is_refused(data):
+    with pytest.raises(UnreadableImage, match="without its alpha channel"):
+        decode(data)
+
+
+def test_an_empty_transparent_tile_is_white():
+    assert (np.asarray(decode(saved(np.zeros((8, 8, 4), np.uint8))).image) == 255).all()
+
+
+def test_a_transparent_value_in_deep_grey_is_not_taken_for_black():
+    with pytest.raises(UnreadableImage, match="transparency"):
+        decode(saved(WIDE[..., 0] * (ALPHA > 0), transparency=0))
+
+
 def test_a_tiff_that_declares_twelve_bits_is_read_at_twelve():
     # Two pixels, 0xFFF and 0x800, packed into three bytes.
     data = tiff(np.array([[0xFF, 0xF8, 0x00]], np.uint8))
@@ -207,7 +239,33 @@ def claiming(side):
     return bytes(data)
 
 
+def preview_first():
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        writer.write(RGB[::4, ::4], subfiletype=1, subifds=1, metadata=None)
+        writer.write(RGB, metadata=None)
+    return file.getvalue()
+
+
+GREY_AND_ALPHA = np.dstack([GREY, ALPHA])
 REFUSED = {
+    "2 separate channels": tiff(
+        RGB[..., :2], photometric="minisblack", planarconfig="contig", extrasamples=[0]
+    ),
+    "a form of transparency": tiff(
+        GREY_AND_ALPHA.transpose(2, 0, 1),
+        photometric="minisblack",
+        planarconfig="separate",
+        extrasamples=[2],
+        compression="zlib",
+    ),
+    "plain grey or RGB": tiff(
+        GREY_AND_ALPHA, photometric="minisblack", planarconfig="contig", extrasamples=[1]
+    ),
+    "transparency that is not read": in_planes(np.dstack([RGB, ALPHA]), extrasamples=[1]),
+    "signed 8-bit": tiff(GREY.astype(np.int8)),
+    "8-bit colours": tiff(GREY, photometric="palette", colormap=np.tile(np.arange(256, dtype="u2"), (3, 1))),
+    "only a preview": preview_first(),
     "a stack": pages(32, 32),
     "a stack or": tiff(np.zeros((5, 8, 8), np.uint8), imagej=True, truncate=True, metadata={"axes": "ZYX"}),
     "an animation": saved(RGB, save_all=True, append_images=[Image.fromarray(255 - RGB)]),
