@@ -32,7 +32,7 @@ DEFAULT_CLASSIFIERS = (
 PACKAGE = __name__.rpartition(".")[0]
 
 
-def make_classifier(text: str, *, seed: int) -> Any:
+def make_classifier(text: str, *, seed: int = 0) -> Any:
     """The unfitted classifier for `svm`, `svm(C=3)` or `sklearn.naive_bayes:GaussianNB`."""
     if is_foreign(text):
         return import_entry("foreign:foreign_classifier", PACKAGE)(text, seed)

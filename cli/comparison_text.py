@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..core.errors import counted
+from ..evaluation.text.wording import score
 from .terminal import table
 
 if TYPE_CHECKING:
@@ -20,8 +21,8 @@ def comparison_lines(result: "Comparison") -> list[str]:
         (
             place,
             row["candidate"],
-            f"{row['balanced_accuracy']:.1%}",
-            f"{row['ci_low'] * 100:.1f} to {row['ci_high'] * 100:.1f}",
+            f"{score(row['balanced_accuracy'])}%",
+            f"{score(row['ci_low'])} to {score(row['ci_high'])}",
             "best" if place == 1 else "tied" if row["tied_with_best"] else "behind",
             f"{row['macro_f1']:.3f}",
             f"{row['auc']:.3f}",

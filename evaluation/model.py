@@ -21,6 +21,7 @@ from .plan.unit import at_unit
 from .results.predictions import held_out_scores
 from .saved.description import FORMAT, Description, describe
 from .saved.predictor import SavedModel
+from .saved.rehearsal import check_rehearsal
 from .units.bags import IMAGE
 
 DESCRIPTION = "model/model.json"
@@ -58,7 +59,9 @@ def load_model(results: Path | str, trust: Sequence[str] = ()) -> SavedModel:
     path = results / ESTIMATORS
     if not path.is_file() or digest(data := path.read_bytes()) != about.get("estimators_hash"):
         raise InputError(f"{path} is missing or damaged. Copy the results again, or repeat the comparison.")
-    return _model(description, loads(data, trust))
+    estimators = loads(data, trust)
+    check_rehearsal(estimators, description.candidate.label)
+    return _model(description, estimators)
 
 
 def refit_candidate(results: Path, label: str, store: FeatureStore, trust: Sequence[str] = ()) -> SavedModel:

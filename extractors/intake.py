@@ -113,7 +113,7 @@ def known_patients(
     before: Dataset | None,
 ) -> Marked:
     """The rows of a listing with their corrections, and all that is known so far of their patients."""
-    rows, listing.about, notes = keep_annotations(store, before, rows, listing.about, settings)
+    rows, listing.about, notes = keep_annotations(store, before, rows, listing.about, settings, listing.roles)
     listing.notes += notes
     return recall_patients(
         store,

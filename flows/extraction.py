@@ -155,5 +155,5 @@ def _summary(result: Extraction, listing: Listing, rows: pd.DataFrame) -> Extrac
         failures=dict(zip(bad["path"], bad["error"], strict=True)),
         passed_over={reason: len(paths) for reason, paths in listing.passed_over.items()},
         notes=listing.notes,
-        roles=listing.roles,
+        roles=list(map(str, listing.roles)),
     )

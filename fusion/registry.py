@@ -21,7 +21,7 @@ DEFAULT_FUSIONS = ("concat", "cca", "dca", "lasso", "ica", "pca", "ga", "stack")
 PACKAGE = __name__.rpartition(".")[0]
 
 
-def make_fusion(text: str, *, widths: Sequence[int | Sequence[int]] | None, seed: int) -> Any:
+def make_fusion(text: str, *, widths: Sequence[int | Sequence[int]] | None = None, seed: int = 0) -> Any:
     """The unfitted fusion for `cca`, `cca(n_components=6)`, `module:Class` or a chain such as `stack+cca`."""
     steps = []
     for step in [text] if is_object(text) else split_chain(text):

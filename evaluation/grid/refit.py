@@ -14,6 +14,7 @@ from ..outcome import Candidate
 from ..persistence import check_trusted, dumps, foreign_types, loads
 from ..plan.cohort import Cohort
 from ..plan.folds import Fold
+from ..saved.rehearsal import rehearse, same_scores, scores_of
 from .fold_data import read_frame
 from .messages import FusionJob, make_job, make_sample
 from .worker import new_classifier, new_fusion, release, seed_foreign
@@ -51,7 +52,7 @@ def _fit_on_all(job: FusionJob, text: str) -> Refit:
     fusion = new_fusion(job, frame.views)
     fused = fusion.fit_transform(frame.train, *job.targets)
     drawn = [fused[:count], *([fusion.transform(frame.test)] if len(frame.test) else [])]
-    examples = frame.train[:EXAMPLES].copy()
+    examples = frame.train[: count : max(1, count // EXAMPLES)].copy()
     inputs = {name: each.estimator for name, each in frame.inputs.items()}
     del frame
     classifier = new_classifier(job, text)
@@ -73,9 +74,11 @@ def _plane(parts: list[Matrix], seed: int) -> Matrix:
 def refit_entry(job: FusionJob, text: str) -> CacheEntry:
     """The refit as a worker sends it and the cache keeps it."""
     fitted = _fit_on_all(job, text)
-    saved = dumps(fitted.estimators)
     if is_foreign(job.fusion) or is_foreign(text):
+        saved = dumps(fitted.estimators | rehearse(fitted.estimators, fitted.examples))
         _check_saved(saved, fitted, text, job.seed)
+    else:
+        saved = dumps(fitted.estimators)
     return CacheEntry({}, {"estimators": as_array(saved), "plane": fitted.plane})
 
 
@@ -87,9 +90,9 @@ def _check_saved(saved: bytes, fitted: Refit, text: str, seed: int) -> None:
 
     def scores(estimators: dict[str, Any]) -> Matrix:
         seed_foreign(text, seed)
-        return estimators["classifier"].class_scores(estimators["fusion"].transform(fitted.examples))
+        return scores_of(estimators, fitted.examples)
 
-    if not np.allclose(scores(loads(saved, modules)), scores(fitted.estimators), rtol=1e-3, atol=1e-3):
+    if not same_scores(scores(loads(saved, modules)), scores(fitted.estimators)):
         raise InputError(
             "It gives other scores after saving and loading. Keep all that it learns in attributes."
         )

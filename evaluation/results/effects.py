@@ -10,6 +10,7 @@ from ...core.arrays import Matrix
 from ..outcome import NO_FUSION
 from ..stats.scored import Scored
 from ..stats.ties import standings
+from ..units.clinical import CLINICAL_VIEW
 from .candidate_tables import naming
 
 Named = Mapping[str, str]
@@ -25,9 +26,15 @@ COLUMNS = (
 
 
 def methods(candidates: Sequence[Named], kind: str) -> dict[str, Pairings]:
-    """The methods of one kind, by name. A view counts through the candidates that use it alone."""
+    """The methods of one kind, by name. A view counts through the candidates that use it alone.
+
+    The clinical columns alone are a baseline, and say nothing of which classifier suits the pictures.
+    """
     found: dict[str, Pairings] = {}
+    has_pictures = any(each["views"] != CLINICAL_VIEW for each in candidates)
     for place, each in enumerate(candidates):
+        if kind == "classifier" and has_pictures and each["views"] == CLINICAL_VIEW:
+            continue
         alone = each["fusion"] == NO_FUSION
         name = {"fusion": "" if alone else each["fusion"], "view": each["views"] if alone else ""}
         partners = {

@@ -25,7 +25,7 @@ def method_advice(summary: Summary) -> dict[str, str]:
         behind = [line["name"] for line in lines if not line["tied_with_best"]]
         text = f"Averaged over {others}, the best {kind} is {first}"
         if not behind:
-            advice[kind] = f"{text}, but none is clearly behind it, so any will do."
+            advice[kind] = f"{text}, but no other is clearly behind it, so any will do."
             continue
         text += (
             f", and {join_words(tied)} cannot be told from it. Use any of these." if tied else ". Use that."
@@ -35,10 +35,10 @@ def method_advice(summary: Summary) -> dict[str, str]:
             text += f" Keep {own} only as {summary['best']['candidate']}."
         if behind:
             subject = "it is" if len(behind) == 1 else "they are"
-            text += f" Drop {join_words(behind)}: on average {subject} clearly behind"
+            text += f" Drop {join_words(behind)}: on average {subject} clearly behind."
             rivals = [line for line in lines if line["name"] in behind and line["best_is_tied"]]
-            rival = max(rivals, key=lambda line: line["best_score"], default=None)
-            text += f", though one pairing, such as {rival['best_candidate']}, can do well." if rival else "."
+            if rival := max(rivals, key=lambda line: line["best_score"], default=None):
+                text += f" {rival['best_candidate']} ties with the winner, but one pairing may be lucky."
         advice[kind] = text
     return advice
 

@@ -76,7 +76,8 @@ def _clinical(summary: Summary) -> str | None:
 
 def _gain_sentence(subject: str, gain: Mapping[str, Any], rival: str) -> str:
     verb = {"helped": "helped", "hurt": "did harm", "unclear": "made no clear difference"}[gain["verdict"]]
-    return f"{subject} {verb}: {gain_with_interval(gain, f'against {rival}')}."
+    size = gain_with_interval(gain, f"against {rival}")
+    return f"{subject} {verb}: {size}, with both sides corrected for the pick."
 
 
 def _grades(summary: Summary) -> str | None:
@@ -113,12 +114,12 @@ def call_sentence(point: Mapping[str, Any], unit: str, rows: str) -> str:
     if wanted := point["target_sensitivity"]:
         rule = f"at a threshold chosen on other {unit}s for a sensitivity of {100 * wanted:g} %"
     share = f"{100 * point['prevalence']:.3g} %"
-    wanted = join_words(point["positive"], "or")
+    positives = join_words(point["positive"], "or")
     assumed = f"If {share} of the population is positive"
     if not point["prevalence_given"]:
         assumed = f"Where {share} are positive, as here"
     return (
-        f"For finding {wanted}, {rule}, the sensitivity on the {rows} {unit}s is "
+        f"For finding {positives}, {rule}, the sensitivity on the {rows} {unit}s is "
         f"{with_interval(point, 'sensitivity')} and the specificity {with_interval(point, 'specificity')}. "
         f"{assumed}, the PPV is {with_interval(point, 'ppv')} and the NPV is {with_interval(point, 'npv')}."
     )

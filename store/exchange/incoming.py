@@ -73,7 +73,9 @@ def read_features(
         notes.append(f"Not stored, as --clinical does not name them: {left}.")
     if not parts:
         raise InputError(
-            " ".join(["The sources have no columns of features.", *joined.describe(), *joined.notes])
+            " ".join(
+                ["The sources have no columns of features.", *map(str, joined.describe()), *joined.notes]
+            )
         )
     for source, part in parts:
         _order_as_before(part, before)

@@ -11,6 +11,7 @@ from ...core.arrays import Indices, Matrix
 from ...core.digests import digest_of
 from ...core.settings.sources import ColumnSettings
 from ..labels.earlier import NUMBERED
+from ..tabular.column_roles import ColumnRoles
 from .exported import Export
 from .feature_columns import Source, ViewPart
 from .imported import row_ids, with_new_ids
@@ -34,7 +35,7 @@ class Incoming:
     group_kind: str = ""
     patient_columns: list[str] = field(default_factory=list)
     about: dict[str, Any] = field(default_factory=dict)
-    roles: list[str] = field(default_factory=list)
+    roles: list[ColumnRoles] = field(default_factory=list)
     """Sentences on the role of each column."""
     notes: list[str] = field(default_factory=list)
     slides: dict[str, list[SlideFeatures]] = field(default_factory=dict)

@@ -35,7 +35,7 @@ def record_import(
     )
     inherited = {key: value for key, value in exported.items() if incoming.is_intact or key in _OF_THE_ROWS}
     rows, about, notes = keep_annotations(
-        store, before, incoming.rows, inherited | incoming.about, incoming.settings
+        store, before, incoming.rows, inherited | incoming.about, incoming.settings, incoming.roles
     )
     incoming.notes += notes
     about |= columns_to_remember(incoming.settings, before)

@@ -86,4 +86,5 @@ def import_dataset(
         incoming.notes.append(
             f"{left_out:,} rows were left out, as `fusebank store rm` has removed them from this store."
         )
-    return Exchange(name, dataset.version, readable, list(dataset.views), incoming.notes, incoming.roles)
+    roles = list(map(str, incoming.roles))
+    return Exchange(name, dataset.version, readable, list(dataset.views), incoming.notes, roles)

@@ -75,7 +75,7 @@ def annotate(store: FeatureStore, name: str, source: Path, **options: Any) -> An
     about = _about(before, roles, values, settings)
     after = store.commit(replace(before, rows=table(rows), about=about, parents=(before.version,)))
     notes = joined.notes + _remarks(before.rows, after.rows)
-    return Annotation(name, after.version, before.version, changed, joined.describe(), notes)
+    return Annotation(name, after.version, before.version, changed, list(map(str, joined.describe())), notes)
 
 
 def _link(known: Table, corrections: Table, settings: ColumnSettings, dataset: Dataset) -> Link:

@@ -4,7 +4,7 @@ A corrected row keeps what its source said in `source:<column>`. While the sourc
 correction stands. Once it says something new, the source has the last word.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from ...core.settings.sources import ColumnSettings
 from ..feature_store import FeatureStore
 from ..format.dataset import CLINICAL, MARKER, SOURCE, Dataset
 from ..sources.listing import UNUSED
+from ..tabular.column_roles import ColumnRoles, mark_used
 from ..tabular.spelling import heading, id_key, label_key
 from .earlier import cells_at, earlier_places
 
@@ -54,6 +55,7 @@ def keep_annotations(
     rows: pd.DataFrame,
     about: Mapping[str, Any],
     settings: ColumnSettings,
+    described: Sequence[ColumnRoles | str],
 ) -> Kept:
     """A source's identified rows with the dataset's corrections, clinical columns and sites.
 
@@ -73,7 +75,7 @@ def keep_annotations(
     if before:
         old = _with_absent_rows(store, before)
         places = earlier_places(kept.rows, old)
-        _keep_named_columns(kept, before, old, places, settings)
+        _keep_named_columns(kept, before, old, places, settings, described)
         for column in _corrected_columns(old):
             if column in kept.rows:
                 _correct_again(kept, old, places, column)
@@ -108,7 +110,12 @@ def _with_absent_rows(store: FeatureStore, before: Dataset) -> pd.DataFrame:
 
 
 def _keep_named_columns(
-    kept: Kept, before: Dataset, old: pd.DataFrame, places: Indices, settings: ColumnSettings
+    kept: Kept,
+    before: Dataset,
+    old: pd.DataFrame,
+    places: Indices,
+    settings: ColumnSettings,
+    described: Sequence[ColumnRoles | str],
 ) -> None:
     """Read the clinical columns and the site again though no flag names them now, or keep their values."""
     rows, ignored = kept.rows, set(map(heading, settings.ignore_column))
@@ -125,7 +132,10 @@ def _keep_named_columns(
             source = said.where(said != "", cells_at(old, column, places)).replace(EMPTY, "")
             still_there = heading(title) in unused and (source != "").any()
             rows[column] = rows.pop(unused[heading(title)]) if still_there else source
-            if (source != "").any() and not still_there:
+            if still_there:
+                role = "site" if column == "site" else "clinical fact"
+                mark_used(described, unused[heading(title)].removeprefix(UNUSED), f"{role}, as before")
+            elif (source != "").any():
                 kept.notes.append(
                     f"The source has no column {title} now, so the rows keep their earlier values."
                 )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import pandas as pd
 
 from ...core.arrays import Matrix
+from ..tabular.column_roles import ColumnRoles
 
 COLUMNS = ("file", "path", "label", "group", "split", "mask", "box", "held_out", "slide", "site")
 
@@ -42,7 +43,7 @@ class Listing:
     """Relative paths that were not taken, by reason. A folder ends in a slash and counts once."""
     notes: list[str] = field(default_factory=list)
     """Whole sentences for the user."""
-    roles: list[str] = field(default_factory=list)
+    roles: list[ColumnRoles | str] = field(default_factory=list)
     """Sentences on what each column or folder level was taken for."""
     about: dict[str, Any] = field(default_factory=dict)
     """What the dataset is to remember of how it was read."""

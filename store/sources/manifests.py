@@ -78,7 +78,7 @@ def list_manifest(settings: SourceSettings) -> Listing:
         dict(passed_over),
         table.notes + locator.notes,
         about=roles.about,
-        roles=table.describe(),
+        roles=[*table.describe()],
         patient_columns=roles.patient_columns,
     )
 

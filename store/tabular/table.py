@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...core.errors import InputError, some
+from .column_roles import ColumnRoles
 from .headings import Ranks
 from .problems import Problems
 from .spelling import heading, label_key
@@ -236,20 +237,18 @@ class Table:
                     self.problems.add("Cells that run over several lines", where, cure)
         self.problems.check(source or self.path)
 
-    def describe(self) -> list[str]:
-        """A sentence for each file, on the role of each of its columns."""
-        sentences = []
+    def describe(self) -> list[ColumnRoles]:
+        """For each file, the role of each of its columns."""
+        files = []
         for origin in self.origins:
             own = [c for c in self.columns if c.origin is origin and not c.key_only]
             roles = [f"{column.title} ({column.role})" for column in own if column.role]
             if origin.features:
                 roles.append(f"{origin.features:,} of features")
-            text = f"Columns of {origin.path.name}: {', '.join(roles)}." if roles else ""
-            if unused := [c.title for c in own if not c.role and (c.name or any(c.cells))]:
-                text += f" Not used{'' if roles else f' in {origin.path.name}'}: {some(unused, 60)}."
-            if text:
-                sentences.append(text.strip())
-        return sentences
+            unused = [c.title for c in own if not c.role and (c.name or any(c.cells))]
+            if roles or unused:
+                files.append(ColumnRoles(origin.path.name, roles, unused))
+        return files
 
 
 def _disagreement(pairs: list[tuple[int, str, str]]) -> int | None:

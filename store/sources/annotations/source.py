@@ -212,7 +212,7 @@ def _list_regions(root: Path, regions: list[Region], settings: SourceSettings) -
         roles.group_kind,
         {},
         table.notes,
-        described,
+        [*described],
         roles.about,
         roles.patient_columns,
         dict(outlines),

@@ -56,6 +56,17 @@ def test_a_failure_in_a_poor_pairing_does_not_lift_a_methods_mean(tmp_path):
     assert classifiers["tied_with_best"].all()
 
 
+def test_the_clinical_columns_alone_do_not_choose_the_classifier(tmp_path):
+    outcome = made_outcome(
+        groups=60,
+        views=("a", "clinical"),
+        classifiers=("svm", "lda"),
+        skill=lambda each: -3 if each.label == "clinical/svm" else 2,
+    )
+    assert "any will do" in said(write_results(outcome, tmp_path), "best classifier")
+    assert "clinical" in table(tmp_path, "effects").query("kind == 'view'")["name"].tolist()
+
+
 def test_the_winners_own_method_is_never_dropped(tmp_path):
     outcome = made_outcome(
         groups=60,

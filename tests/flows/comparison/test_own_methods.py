@@ -106,6 +106,23 @@ def test_editing_a_method_or_its_helper_renews_only_its_own_fits(inline, own_cod
     assert inline.fitted().count("my_method:Nearest(power=1)") == 2
 
 
+def test_a_model_stops_if_its_code_now_predicts_otherwise(inline, own_code):
+    views, rows = made_up()
+    inline.add(views, rows)
+    inline.compare(views="left", fusions=[], classifiers="my_method:Nearest", folds=2)
+
+    def load_with(body):
+        Path("my_helper.py").write_text(f"def choose(distances): return {body}")
+        own_code()
+        return load_model(inline.out, ["my_method"])
+
+    assert len(load_with("(-distances).argmax(axis=1)  # the same").predict(views)) == len(rows)
+    with pytest.raises(InputError, match=r"has changed.*other scores.*compare again"):
+        load_with("distances.argmax(axis=1)")
+    with pytest.raises(InputError, match=r"has changed.*NameError"):
+        load_with("gone")
+
+
 def test_results_cause_no_import_until_the_module_is_trusted(inline, own_code):
     views, rows = made_up()
     inline.add(views, rows)
@@ -194,7 +211,7 @@ def test_worker_that_has_loaded_an_older_version_is_refused(own_code):
 
 NOTEBOOK = """
 from sklearn.base import BaseEstimator, TransformerMixin
-from fusebank.core.foreign.naming import method_key, method_names, pinned
+from fusebank.core.foreign.naming import method_key, method_names, pin_source
 
 for cell, body in enumerate(["X * 2", "X * 2", "X * 3"]):
     source = "class Mine(TransformerMixin, BaseEstimator):\\n fit = None\\n def transform(self, X): return "

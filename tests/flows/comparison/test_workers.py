@@ -179,7 +179,7 @@ def test_workers_are_no_more_than_memory_allows():
 UNGUARDED = """
 import os, time
 from fusebank.core.workers.cluster import cluster
-from fusebank.core.workers.dispatch import Call, Chain, dispatch
+from fusebank.core.workers.dispatch import Call, CallChain, dispatch
 
 def steps():
     print((yield Call(os.getenv, ("OMP_NUM_THREADS",))), flush=True)
@@ -189,7 +189,7 @@ os.environ["OMP_NUM_THREADS"] = "7"
 before = dict(os.environ)
 try:
     with cluster(None, 1) as client:
-        dispatch(client, [Chain(steps())])
+        dispatch(client, [CallChain(steps())])
 except KeyboardInterrupt:
     print(dict(os.environ) == before)
 """

@@ -118,7 +118,7 @@ def test_no_label_or_id_becomes_a_feature(read, name, values):
     frame(**{name: values}).to_csv("a.csv", index=False)
     foreign = read("a.csv", manifest={"label": WORDS, "group": np.arange(COUNT) // 2})
     np.testing.assert_array_equal(foreign.matrices["a"], VALUES)
-    assert any(name in line.partition("a.csv")[2] for line in foreign.roles)
+    assert any(name in str(line).partition("a.csv")[2] for line in foreign.roles)
 
 
 def test_counts_and_constants_stay_features(read):

@@ -251,3 +251,16 @@ def test_a_correction_and_a_table_of_patients_outlast_the_next_extraction(store)
     version = correct(store, path=[rows["path"][0]], label=["unsure"]).version
     again = extract("cells", store=store.url, name="d", track=False)
     assert (again.version, again.classes["unsure"]["rows"]) == (version, 1)
+
+
+def test_a_remembered_clinical_column_is_not_called_unused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    draw(tmp_path / "cells", 2)
+    files = sorted(path.as_posix() for path in Path("cells").glob("*/*"))
+    pd.DataFrame({"path": files, "label": "a", "age": range(30, 30 + len(files))}).to_csv(
+        "t.csv", index=False
+    )
+    extract("t.csv", clinical="age", **QUICK)
+    assert extract("t.csv", **QUICK).roles == [
+        "Columns of t.csv: path (file name), label (label), age (clinical fact, as before)."
+    ]

@@ -58,7 +58,7 @@ def test_a_slide_column_never_hides_the_patient(read, heading):
     found = read(slide_id=["A1", "A1", "A2"] * 4, **{heading: 100 + WHO})
     assert (found.rows["group"].tolist(), found.group_kind) == ([str(100 + n) for n in WHO], "patient")
     assert found.rows["slide"].tolist() == ["A1", "A1", "A2"] * 4
-    assert f"{heading} (patient)" in found.roles[0]
+    assert f"{heading} (patient)" in str(found.roles[0])
 
 
 @pytest.mark.parametrize("groups", [["HE", "IHC", "PAS"] * 4, [f"arm {n // 2}" for n in WHO]])
@@ -66,7 +66,7 @@ def test_a_column_headed_group_neither_replaces_nor_joins_patients(read, groups)
     found = read(group=groups, patient=PATIENTS)
     assert found.rows["group"].tolist() == PATIENTS
     assert "unused:group" not in found.rows
-    assert found.roles[0].endswith("Not used: group.")
+    assert str(found.roles[0]).endswith("Not used: group.")
 
 
 def test_a_group_that_holds_whole_cases_is_kept_and_one_that_divides_them_is_not(read):
