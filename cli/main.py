@@ -1,5 +1,6 @@
 """The `fusebank` command."""
 
+import atexit
 import gc
 import json
 import os
@@ -20,8 +21,10 @@ from .terminal import log_to_stderr, printable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # Importing torch and Prefect makes millions of lasting objects, which the collector would keep scanning.
+    # Importing torch and Prefect makes millions of lasting objects, which the collector would keep scanning,
+    # and would spend half a second on at the end.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     handler, options = parse(arguments)
     as_json = options.pop("json", False)
     # Failures are reported here, once and without a traceback. Prefect's own log still reaches its server.

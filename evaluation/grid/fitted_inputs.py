@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,12 @@ from ..units.clinical import clinical_cells
 from ..units.members import bag_ids
 from ..units.stream import StoredBags
 from .messages import FusionJob, ids_digest, views_key
+
+
+@lru_cache(maxsize=1)
+def open_store(url: str) -> FeatureStore:
+    """A worker keeps the store open from fold to fold, and so reads each view's indexes once."""
+    return FeatureStore(url)
 
 
 class PoolingError(Exception):
@@ -51,7 +57,7 @@ class FoldRows:
 
     @cached_property
     def store(self) -> FeatureStore:
-        return FeatureStore(self.job.sample.store)
+        return open_store(self.job.sample.store)
 
     @cached_property
     def table(self) -> pd.DataFrame:

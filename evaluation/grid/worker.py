@@ -20,11 +20,10 @@ from ...core.registry import parse_method
 from ...core.shared import Memo
 from ...fusion.pooling.registry import make_pooling
 from ...fusion.registry import make_fusion
-from ...store.feature_store import FeatureStore
 from ..cache import CacheEntry, Shelf
 from ..outcome import OK
 from ..plan.cohort import ViewSource
-from .fitted_inputs import PoolingError
+from .fitted_inputs import PoolingError, open_store
 from .fold_data import Frame, Recent, read_frame, read_only
 from .messages import Fit, FusionJob, views_key
 
@@ -71,6 +70,7 @@ def _one_thread(imported: int) -> None:
 def release() -> None:
     _fused.clear()
     _frames.clear()
+    open_store.cache_clear()
 
 
 def fuse(job: FusionJob) -> Fit:
@@ -145,7 +145,7 @@ def _fused_set(job: FusionJob) -> Fused:
 
 
 def _kept_or_fitted(job: FusionJob) -> Fused:
-    shelf = Shelf(FeatureStore(job.sample.store).cache_folder, "fused")
+    shelf = Shelf(open_store(job.sample.store).cache_folder, "fused")
     if kept := shelf.get(job.key):
         arrays = {name: read_only(array) for name, array in kept.arrays.items()}
         return Fused(Fit(**kept.about), arrays)
