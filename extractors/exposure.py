@@ -51,4 +51,4 @@ def _column(facts: Matrix, name: str) -> Indices:
 
 
 def _examples(names: Sequence[str], chosen: Indices) -> str:
-    return some(dict.fromkeys(names[row] for row in np.flatnonzero(chosen)), 3)
+    return some(dict.fromkeys(names[row] for row in np.flatnonzero(chosen).tolist()), 3)

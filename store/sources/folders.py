@@ -65,7 +65,7 @@ def list_folder(found: FolderContents, settings: SourceSettings, earlier: Earlie
     }
     notes = [*found.notes, *layout.notes, *_mixed_kinds(set(folders))]
     roles = [] if settings.pattern else list(_roles(layout))
-    return Listing(root, text_rows(columns), layout.group_kind, dict(passed_over), notes, roles)
+    return Listing(root, text_rows(columns), layout.group_kind, dict(passed_over), notes, [*roles])
 
 
 def _roles(layout: Layout) -> Iterator[str]:
