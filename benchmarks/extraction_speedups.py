@@ -40,7 +40,7 @@ sys.exit(main(sys.argv[1:]))
 
 class Trial(NamedTuple):
     pictures: str
-    """`tiles` and `large` are --images many, and `all` is every lung tile."""
+    """`tiles` and `large` are --images many, and `all` is every picture of Herlev, CRIC and lung."""
     always: str = ""
     """Code for the command on both sides."""
     in_command: str = ""
@@ -77,15 +77,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args(argv)
     with scratch() as work:
-        folders = {"tiles": work / "tiles", "large": work / "large", "all": options.data / "lung"}
-        tiles = sorted(folders["all"].glob("*/*"))
-        for name, count in (("first", 8), ("tiles", options.images)):
-            (work / name).mkdir()
-            for file in tiles[:count]:
-                shutil.copy(file, work / name)
+        folders = {name: work / name for name in ("first", "tiles", "large", "all")}
+        tiles = sorted(options.data.glob("lung/*/*"))
+        cells = [*options.data.glob("herlev/*/*"), *options.data.glob("cric/*")]
+        for name, files in (("first", tiles[:8]), ("tiles", tiles[: options.images]), ("all", tiles + cells)):
+            folders[name].mkdir()
+            for file in files:
+                shutil.copy(file, folders[name])
         if "resize" in options.only:
             enlarged(options.data / "fields", folders["large"], options.images)
-        extract(work / "first", work / "store", "")  # Compiles the loops, and remembers the backbones.
+        extract(folders["first"], work / "store", "")  # Compiles the loops, and remembers the backbones.
         for name in options.only:
             pictures, always, in_command, in_workers = TRIALS[name]
             command = partial(extract, folders[pictures], work / "store")
