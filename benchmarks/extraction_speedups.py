@@ -21,14 +21,6 @@ import numpy
 from fusebank.extractors.engine import Engine
 Engine._network = lambda self, plan, unit: lambda x: numpy.ones((len(x), sum(plan.identity.blocks)), "f4")
 """
-OPENCV_BLUR = """
-import cv2, numpy
-from fusebank.extractors.copies import bands
-def blur(picture, taps, out):
-    kernel = numpy.trim_zeros(numpy.r_[taps[:0:-1], taps])
-    cv2.sepFilter2D(picture, -1, kernel, kernel, out, borderType=cv2.BORDER_REFLECT)
-bands._blur = blur
-"""
 COMMAND = """
 import sys
 from fusebank.cli.main import main
@@ -40,7 +32,7 @@ sys.exit(main(sys.argv[1:]))
 
 class Trial(NamedTuple):
     pictures: str
-    """`tiles` and `large` are --images many, and `all` is every picture of Herlev, CRIC and lung."""
+    """`tiles` or `large`."""
     always: str = ""
     """Code for the command on both sides."""
     in_command: str = ""
@@ -56,7 +48,6 @@ TRIALS = {
         FREE_NETWORK,
         in_workers="from fusebank.extractors.images import decode\ndecode.FAST_SHRINK = 1e9",
     ),
-    "blur": Trial("all", FREE_NETWORK, in_workers=OPENCV_BLUR),
 }
 
 
@@ -72,15 +63,14 @@ def extract(folder: Path, store: Path, code: str, in_workers: str = "") -> Timin
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--images", type=int, default=400)
+    parser.add_argument("--images", type=int, default=200)
     parser.add_argument("--only", nargs="+", choices=TRIALS, default=list(TRIALS))
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args(argv)
     with scratch() as work:
-        folders = {name: work / name for name in ("first", "tiles", "large", "all")}
+        folders = {name: work / name for name in ("first", "tiles", "large")}
         tiles = sorted(options.data.glob("lung/*/*"))
-        cells = [*options.data.glob("herlev/*/*"), *options.data.glob("cric/*")]
-        for name, files in (("first", tiles[:8]), ("tiles", tiles[: options.images]), ("all", tiles + cells)):
+        for name, files in (("first", tiles[:8]), ("tiles", tiles[: options.images])):
             folders[name].mkdir()
             for file in files:
                 shutil.copy(file, folders[name])

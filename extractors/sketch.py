@@ -60,9 +60,8 @@ def records(sketches: NDArray[np.uint8]) -> NDArray[np.void]:
 
 def sketch(pixels: Pixels) -> NDArray[np.uint8]:
     """The SKETCH_BYTES bytes by which `find_copies` knows this picture."""
-    # These import Numba, which a run with nothing to compute should not wait for.
-    from .copies.bands import band_stack
-    from .copies.blobs import describe, find_blobs
+    # This imports Numba, which a run with nothing to compute should not wait for.
+    from .copies.blobs import band_stack, describe, find_blobs
 
     picture = resized_to_area(pixels, SIDE)
     size = picture.shape[1::-1]

@@ -2,12 +2,14 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from ...core.arrays import Indices, Matrix, Vector
 from ...core.jit import compiled
-from .bands import SIGMAS, STEP
 
+STEP = 2 ** (1 / 3)
+SIGMAS = STEP ** np.arange(11)
 FAINTEST = 0.12
 """Grey levels. A fainter blob is rounding noise."""
 EDGE_RATIO = 12
@@ -21,6 +23,18 @@ SPOKES = np.arange(24, dtype=np.float32) * np.float32(2 * np.pi / 24)
 RING_X, RING_Y = np.outer(RADII, np.cos(SPOKES)).ravel(), np.outer(RADII, np.sin(SPOKES)).ravel()
 ORDERS = np.arange(HARMONICS.max() + 1, dtype=np.float32)
 FOURIER = np.exp(-1j * SPOKES[:, None] * ORDERS)
+
+
+def band_stack(grey: Matrix) -> Matrix:
+    """(levels, height, width): the differences between successive blurs of a float32 picture."""
+    bands, finer = np.empty((len(SIGMAS) - 1, *grey.shape), np.float32), grey
+    for level, sigma in enumerate(np.sqrt(np.diff(SIGMAS**2, prepend=0))):
+        taps = 2 * math.ceil(2.8 * sigma) + 1
+        coarser = cv2.GaussianBlur(finer, (taps, taps), sigma, borderType=cv2.BORDER_REFLECT)
+        if level:
+            np.subtract(finer, coarser, out=bands[level - 1])
+        finer = coarser
+    return bands
 
 
 def find_blobs(bands: Matrix, most: int, *, pixel: float) -> tuple[Indices, Matrix, Vector]:

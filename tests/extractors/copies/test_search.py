@@ -11,7 +11,6 @@ from scipy.sparse.csgraph import connected_components
 
 from fusebank.extractors.copies import check, search, shortlist
 from fusebank.extractors.copies.alignment import align
-from fusebank.extractors.copies.bands import SIGMAS, band_stack
 from fusebank.extractors.copies.search import find_copies
 from fusebank.extractors.sketch import HALVES, LAYOUT, POINTS, SKETCH_BYTES, records, sketch
 from tests.samples import picture
@@ -190,16 +189,6 @@ def test_alignment_recovers_a_known_map(originals):
     assert (
         np.abs(straight * corners + mirror * corners.conj() + shift - [-37.5 + 50j, 50 + 12.5j]).max() < 0.5
     )
-
-
-@pytest.mark.parametrize("shape", [(128, 128), (16, 1024), (301, 17)])
-def test_the_bands_equal_those_of_opencvs_blur(shape):
-    grey = np.random.default_rng(0).uniform(0, 255, shape).astype(np.float32)
-    blurs = [grey]
-    for sigma in np.sqrt(np.diff(SIGMAS**2, prepend=0)):
-        taps = 2 * int(np.ceil(2.8 * sigma)) + 1
-        blurs.append(cv2.GaussianBlur(blurs[-1], (taps, taps), sigma, borderType=cv2.BORDER_REFLECT))
-    np.testing.assert_allclose(band_stack(grey), -np.diff(blurs[1:], axis=0), atol=2e-4)
 
 
 def test_shortlists_equal_a_plain_count(monkeypatch):
