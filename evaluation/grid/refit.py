@@ -14,13 +14,12 @@ from ..outcome import Candidate
 from ..persistence import check_trusted, dumps, foreign_types, loads
 from ..plan.cohort import Cohort
 from ..plan.folds import Fold
-from ..saved.rehearsal import rehearse, same_scores, scores_of
+from ..saved.rehearsal import rehearsal_rows, rehearsal_scores, rehearse, same_scores
 from .fold_data import read_frame
 from .messages import FusionJob, make_job, make_sample
-from .worker import new_classifier, new_fusion, release, seed_foreign
+from .worker import new_classifier, new_fusion, release
 
 PLANE_SAMPLE = 2000
-EXAMPLES = 32
 
 
 class Refit(NamedTuple):
@@ -29,7 +28,7 @@ class Refit(NamedTuple):
     plane: Matrix
     """(the cohort's rows, 2): the first two principal components of the fused features."""
     examples: Matrix
-    """A few rows as the fusion takes them."""
+    """A few made-up rows, as the fusion takes them."""
 
 
 def refit_job(cohort: Cohort, candidate: Candidate, seed: int, device: str | None = None) -> FusionJob:
@@ -52,7 +51,7 @@ def _fit_on_all(job: FusionJob, text: str) -> Refit:
     fusion = new_fusion(job, frame.views)
     fused = fusion.fit_transform(frame.train, *job.targets)
     drawn = [fused[:count], *([fusion.transform(frame.test)] if len(frame.test) else [])]
-    examples = frame.train[: count : max(1, count // EXAMPLES)].copy()
+    examples = rehearsal_rows(frame.train[:count])
     inputs = {name: each.estimator for name, each in frame.inputs.items()}
     del frame
     classifier = new_classifier(job, text)
@@ -76,23 +75,21 @@ def refit_entry(job: FusionJob, text: str) -> CacheEntry:
     fitted = _fit_on_all(job, text)
     if is_foreign(job.fusion) or is_foreign(text):
         saved = dumps(fitted.estimators | rehearse(fitted.estimators, fitted.examples))
-        _check_saved(saved, fitted, text, job.seed)
+        _check_saved(saved, fitted)
     else:
         saved = dumps(fitted.estimators)
     return CacheEntry({}, {"estimators": as_array(saved), "plane": fitted.plane})
 
 
-def _check_saved(saved: bytes, fitted: Refit, text: str, seed: int) -> None:
+def _check_saved(saved: bytes, fitted: Refit) -> None:
     """skops keeps an object's attributes, and may silently miss what a compiled library holds for it."""
     modules = {name.rpartition(".")[0] for name in foreign_types(saved)}
     if "__main__" in modules:  # The user's script defines these types, and a worker cannot look them up.
         return
-
-    def scores(estimators: dict[str, Any]) -> Matrix:
-        seed_foreign(text, seed)
-        return scores_of(estimators, fitted.examples)
-
-    if not same_scores(scores(loads(saved, modules)), scores(fitted.estimators)):
+    before, after = (
+        rehearsal_scores(each, fitted.examples) for each in (fitted.estimators, loads(saved, modules))
+    )
+    if not same_scores(before, after):
         raise InputError(
             "It gives other scores after saving and loading. Keep all that it learns in attributes."
         )

@@ -1,6 +1,5 @@
 """The calls that run on workers. Each stands alone, and is quicker after another on the same fold."""
 
-import random
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -15,6 +14,7 @@ from ...classifiers.registry import make_classifier
 from ...core.arrays import Matrix
 from ...core.errors import InputError
 from ...core.foreign.naming import ForeignMethod
+from ...core.foreign.seeding import seed_globals
 from ...core.foreign.sources import check_sources
 from ...core.registry import parse_method
 from ...core.shared import Memo
@@ -113,7 +113,7 @@ def failure(error: Exception) -> Fit:
 
 def new_fusion(job: FusionJob, views: Sequence[ViewSource]) -> Any:
     fusion = make_fusion(job.fusion, widths=[view.blocks for view in views], seed=job.seed)
-    seed_foreign(job.fusion, job.seed)
+    _seed_foreign(job.fusion, job.seed)
     return fusion
 
 
@@ -121,17 +121,13 @@ def new_classifier(job: FusionJob, text: str) -> Any:
     classifier = make_classifier(text, seed=job.seed)
     if job.views[0].tokens and "token_width" not in parse_method(text).options:
         classifier.set_params(token_width=job.views[0].blocks[0])
-    seed_foreign(text, job.seed)
+    _seed_foreign(text, job.seed)
     return classifier
 
 
-def seed_foreign(text: str, seed: int) -> None:
-    """An estimator that has no `random_state` may draw from the libraries' global generators."""
+def _seed_foreign(text: str, seed: int) -> None:
     if isinstance(text, ForeignMethod):
-        random.seed(seed)
-        np.random.seed(seed)
-        if torch := sys.modules.get("torch"):
-            torch.manual_seed(seed)
+        seed_globals(seed)
 
 
 def _frame(job: FusionJob) -> Frame:

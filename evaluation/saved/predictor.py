@@ -19,7 +19,6 @@ from ..stats.operating_point import OperatingPoint
 from ..units.bags import IMAGE, bag_cells
 from ..units.clinical import clinical_cells
 from .memory import Reading, TrainedOn
-from .rehearsal import scores_of
 
 ROWS_AT_ONCE = 4096
 NUMBERS_AT_ONCE = 2**24
@@ -135,7 +134,7 @@ class SavedModel:
         return margins(self._head(joined))
 
     def _head(self, joined: Matrix) -> Matrix:
-        return scores_of(self.estimators, joined)
+        return self.estimators["classifier"].class_scores(self.estimators["fusion"].transform(joined))
 
     def _inputs(self, features: Mapping[str, Any], bags: Indices | None) -> dict[str, Matrix]:
         """What the fusion takes, view by view, with one row a unit."""

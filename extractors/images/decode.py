@@ -71,7 +71,7 @@ def decode(data: bytes, *, bit_depth: int | None = None) -> Picture:
             image, dark = header.image or _opened_tiff(file, header), False
             image.load()
         turn = _turn(header)
-        _check_visible(image)
+        _check_visible(image, dark)
         image = over_white(image)
     tables = getattr(header.image, "quantization", {})
     luma, chroma = (sum(tables[n]) / len(tables[n]) if n in tables else 0.0 for n in (0, 1))
@@ -91,16 +91,18 @@ def _check_whole(data: bytes, header: Header, *, start: int) -> None:
         open_image(_WholeFile(data), "PNG").verify()
 
 
-def _check_visible(image: Image.Image) -> None:
+def _check_visible(image: Image.Image, dark: bool) -> None:
     """Some programs leave the alpha channel empty, and others keep a faint stain in it."""
     if image.mode not in ("RGBA", "LA"):
         return
     *colours, (_, most_opaque) = np.array(image.getextrema())
     if most_opaque < HALF_OPAQUE and any(low < high for low, high in colours):
-        raise UnreadableImage(
-            "all of it is marked as transparent, and would come out white; "
-            "save it as RGB, without its alpha channel"
+        cure = (
+            "give the camera's --bit-depth"
+            if dark and most_opaque
+            else "save it as RGB, without its alpha channel"
         )
+        raise UnreadableImage(f"all of it is marked as transparent, and would come out white; {cure}")
 
 
 def _opened_tiff(file: io.BytesIO, header: Header) -> Image.Image:

@@ -35,7 +35,7 @@ def eight_bit(data: bytes, header: Header, bit_depth: int | None) -> tuple[Image
         depth = min(bit_depth or header.bits, header.bits)
         # A writer may fill the alpha channel to the top, whatever the camera's depth.
         alpha = _from_bits(alpha, depth if alpha.max(initial=0) < 2**depth else header.bits)
-        colour = _from_bits(colour, depth)
+        colour = _from_bits(_without_overlay(colour, depth, header.bits), depth)
         dark = bit_depth is None and _nearly_black(colour)
     if tags.get(tiff.PHOTOMETRIC_INTERPRETATION) == WHITE_IS_ZERO:
         colour = 255 - colour
@@ -45,6 +45,13 @@ def eight_bit(data: bytes, header: Header, bit_depth: int | None) -> tuple[Image
     pixels = np.dstack([colour, alpha]) if has_alpha else colour
     image = Image.frombytes(mode, (pixels.shape[1], pixels.shape[0]), pixels.tobytes())
     return image.convert(mode.upper()), dark
+
+
+def _without_overlay(colour: NDArray[Any], depth: int, bits: int) -> NDArray[Any]:
+    """Hot pixels and a burnt-in scale bar have the file's white, which stands for the camera's."""
+    if depth < bits and 0 < (white := colour == 2**bits - 1).mean() < MOST_WHITE:
+        return np.where(white, 2**depth - 1, colour)
+    return colour
 
 
 def _nearly_black(colour: NDArray[Any]) -> bool:

@@ -150,6 +150,8 @@ def test_hot_pixels_and_a_scale_bar_do_not_hide_a_dark_picture():
     pixels = GREY.astype(np.uint16) * 16
     pixels[-1, :10] = 65535
     assert decode(tiff(pixels)).looks_underexposed
+    at_twelve = np.asarray(decode(tiff(pixels), bit_depth=12).image)[..., 0]
+    np.testing.assert_array_equal(at_twelve, np.where(pixels == 65535, 255, GREY))
     assert not decode(tiff(np.where(pixels == 65535, pixels, 0))).looks_underexposed
 
 
@@ -167,6 +169,13 @@ def test_hot_pixels_and_a_scale_bar_do_not_hide_a_dark_picture():
 def test_a_picture_that_its_alpha_would_wipe_out_is_refused(data):
     with pytest.raises(UnreadableImage, match="without its alpha channel"):
         decode(data)
+
+
+def test_twelve_bits_with_an_alpha_of_twelve_bits_ask_for_the_depth():
+    data = tiff(np.dstack([RGB, np.full_like(GREY, 255)]).astype(np.uint16) * 16 + 15)
+    with pytest.raises(UnreadableImage, match="--bit-depth"):
+        decode(data)
+    np.testing.assert_array_equal(decode(data, bit_depth=12).image, RGB)
 
 
 def test_an_empty_transparent_tile_is_white():

@@ -176,6 +176,46 @@ def test_objects_and_files_of_the_working_folder_reach_real_workers(bench, own_c
     ]
 
 
+class Noisy(StandardScaler):
+    def transform(self, X):
+        return super().transform(X) + np.random.normal(0, 0.1, X.shape)
+
+
+class InverseDistance(ClassifierMixin, BaseEstimator):
+    """Its scores are NaN on its own training rows, whatever the power."""
+
+    power = 2
+
+    def fit(self, X, y):
+        self.rows_, self.members_ = X, np.eye(y.max() + 1)[y]
+        return self
+
+    def predict_proba(self, X):
+        weights = 1 / (abs(X[:, None] - self.rows_) ** self.power).sum(axis=2)
+        return weights @ self.members_ / weights.sum(axis=1, keepdims=True)
+
+    def predict(self, X):
+        return self.predict_proba(X).argmax(axis=1)
+
+
+def test_a_winner_that_draws_random_numbers_is_saved_and_leaves_the_callers_stream_alone(inline):
+    inline.add(*made_up())
+    inline.compare(views="left", fusions=[], classifiers=make_pipeline(Noisy(), GaussianNB()), folds=2)
+    np.random.seed(5)
+    for _ in range(3):
+        assert "rehearsal" in load_model(inline.out, [__name__]).estimators
+    assert np.random.random() == np.random.RandomState(5).random()
+
+
+def test_an_edit_is_noticed_in_a_method_that_knows_its_training_rows_by_heart(inline, monkeypatch):
+    inline.add(*made_up())
+    inline.compare(views="left", fusions=[], classifiers=InverseDistance(), folds=2)
+    load_model(inline.out, [__name__])
+    monkeypatch.setattr(InverseDistance, "power", 1)
+    with pytest.raises(InputError, match="has changed"):
+        load_model(inline.out, [__name__])
+
+
 class Forgetful(GaussianNB):
     def __getstate__(self):
         return super().__getstate__() | ({"theta_": -self.theta_} if hasattr(self, "theta_") else {})
