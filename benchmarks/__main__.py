@@ -13,7 +13,7 @@ def commands(data: Path, work: Path) -> list[list[object]]:
     sets = herlev, [data / "cric.csv"], [data / "lung.csv"]
     return [
         ["extraction", data / "lung"],
-        ["extraction", data / "fields", "--large", 400],
+        ["extraction", data / "fields", "--large", 300],
         ["feed", data / "lung"],
         ["slides", *sorted(data.glob("slides/*.svs"))[:1]],
         ["runtimes"],
@@ -25,7 +25,7 @@ def commands(data: Path, work: Path) -> list[list[object]]:
         ["store"],
         ["history"],
         ["patients"],
-        ["presets", data, "--transfer"],
+        ["presets", data, "--seeds", 3, "--transfer"],
         ["attention"],
         ["bags", "scores", data],
         ["bags", "memory"],

@@ -19,8 +19,8 @@ from fusebank.core.numerics.splits import grouped_folds
 from fusebank.core.registry import parse_method
 from fusebank.fusion import DEFAULT_FUSIONS, make_fusion
 
-METHODS = [name for name in (*DEFAULT_FUSIONS, *DEFAULT_CLASSIFIERS) if name != "dca"]
-"""No library has DCA."""
+METHODS = [name for name in (*DEFAULT_FUSIONS, *DEFAULT_CLASSIFIERS) if name not in ("dca", "lightgbm")]
+"""No library has DCA, and ours is LightGBM itself."""
 METHODS.insert(METHODS.index("knn") + 1, "knn(n_neighbors=5)")
 
 
