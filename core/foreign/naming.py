@@ -63,7 +63,7 @@ def pin_source(text: str) -> str:
 
 
 def method_key(text: str) -> str:
-    """What stands for a `pin_source` method in the cache."""
+    """What stands in the cache for a method that `pin_source` gave."""
     return digest_of([text, text.recipe, text.sources]) if isinstance(text, ForeignMethod) else text
 
 

@@ -52,8 +52,8 @@ def read_tensors(file: str) -> Tensors:
             ) from None
         if "TorchScript" in str(error):
             raise InputError(
-                f"{file} is a TorchScript program, and opening it could run code. Save only the tensors, "
-                "with torch.save(torch.jit.load(FILE).state_dict(), NEW_FILE)."
+                f"{file} is a TorchScript program, and opening it could run code. If you trust it, save only "
+                "its tensors, with torch.save(torch.jit.load(FILE).state_dict(), NEW_FILE)."
             ) from None
         raise InputError(
             f"{file} is not a whole file of weights ({Path(file).stat().st_size:,} bytes). It may be half "

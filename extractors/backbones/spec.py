@@ -32,6 +32,7 @@ IDLE_OPTIONS = {
     "a view holds every stage already": ("features_only", "out_indices"),
     "it changes no number": ("scriptable", "exportable", "no_jit", "progress"),
 }
+"""Options that a model's constructor would accept, and why they would do nothing here."""
 IDLE_WITH_WEIGHTS = {
     "it only sets the weights that training starts from": (
         "zero_init_*",
@@ -40,7 +41,7 @@ IDLE_WITH_WEIGHTS = {
         "head_init_*",
     ),
 }
-"""Options that a model's constructor would accept, and why they would do nothing here."""
+"""These matter only with random weights."""
 
 
 class MisfitError(InputError):

@@ -103,10 +103,8 @@ def why_not_one_picture(pages: list[Tags]) -> str | None:
 def _why_misread(tags: Tags) -> str | None:
     """The layouts for which Pillow gives wrong pixels without a word, or calls a sound file damaged."""
     samples, extra = tags.get(tiff.SAMPLESPERPIXEL, 1), tags.get(tiff.EXTRASAMPLES)
-    space, in_planes = (
-        tags.get(tiff.PHOTOMETRIC_INTERPRETATION),
-        tags.get(tiff.PLANAR_CONFIGURATION) == IN_PLANES,
-    )
+    space = tags.get(tiff.PHOTOMETRIC_INTERPRETATION)
+    in_planes = tags.get(tiff.PLANAR_CONFIGURATION) == IN_PLANES
     if space in (WHITE_IS_ZERO, BLACK_IS_ZERO) and samples > 1:
         if samples > 2 or extra not in (PREMULTIPLIED, ALPHA):
             return CHANNELS.format(samples)

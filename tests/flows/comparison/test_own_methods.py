@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -155,9 +156,10 @@ def test_candidate_from_a_results_folder_is_checked_step_by_step(fusion, classif
     check_trusted("stack+mine.parts:Step(k=1)", "sklearn.svm:SVC", ["mine"])
 
 
-def test_objects_and_files_of_the_working_folder_reach_real_workers(bench, own_code):
+def test_objects_and_files_of_the_working_folder_reach_real_workers(bench, own_code, capfd):
     class Local(ClassifierMixin, BaseEstimator):
         def fit(self, X, y):
+            warnings.warn(f"Odd columns: {X.ravel().tolist()}", stacklevel=1)
             return self
 
         def predict(self, X):
@@ -169,6 +171,8 @@ def test_objects_and_files_of_the_working_folder_reach_real_workers(bench, own_c
     result = bench.compare(fusions=PCA(2), classifiers=classifiers, folds=2, workers=1)
     scores = result.leaderboard.set_index("candidate")["balanced_accuracy"]
     assert result.leaderboard["status"].eq("ok").all()
+    (warning,) = [line for line in capfd.readouterr().err.splitlines() if "Odd columns" in line]
+    assert len(warning) < 250
     assert scores["PCA(n_components=2)/Local"] == pytest.approx(1 / 3)
     assert scores["left/Pipeline[StandardScaler, SVC]"] > 0.6 > scores["left/Pipeline[StandardScaler, SVC]#2"]
     assert json.loads((bench.out / "summary.json").read_text())["settings"]["fusions"] == [
@@ -299,6 +303,11 @@ def test_wrong_name_or_option_is_an_error_before_any_fit(given, words, own_code)
     Path("broken.py").write_text("class Mine(")
     with pytest.raises(InputError, match=words):
         check_methods(ComparisonOptions.of(given))
+
+
+def test_methods_are_made_from_their_names_alone():
+    assert make_fusion("cca(n_components=6)").n_components == 6
+    assert make_classifier("svm(C=3)").C == 3
 
 
 def test_options_may_be_written_as_in_python():
