@@ -9,7 +9,7 @@ from ..core.errors import InputError, some
 from ..core.progress import progress
 from ..core.settings.extraction import ExtractSettings
 from ..store.feature_store import FeatureStore
-from ..store.format.dataset import FACTS, Dataset, is_readable, readable_rows
+from ..store.format.dataset import FACTS, Dataset, failed_rows, is_readable, readable_rows
 from ..store.format.view import View
 from ..store.upkeep.repair import repair
 from .engine import Engine
@@ -55,7 +55,7 @@ def compute_views(
         repair(view, rows["id"])
     lacking = np.column_stack([~view.holds(rows["id"]) for view in views])
     wanted = rows["id"][(rows["id"] != "").to_numpy() & lacking.any(axis=1)]
-    retrying = before is not None and bool(wanted.isin(before.rows["id"][~is_readable(before.rows)]).all())
+    retrying = before is not None and bool(wanted.isin(failed_rows(before.rows)["id"]).all())
     engine = Engine(plans, models=models, device=settings.device, threads=settings.workers, retrying=retrying)
     failed = _compute(store, engine, jobs_for(rows, lacking), settings)
     del models, engine

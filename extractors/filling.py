@@ -71,7 +71,7 @@ def with_failures(rows: pd.DataFrame, failed: dict[str, str]) -> pd.DataFrame:
     parts = {RowId.parse(id): reason for id, reason in reversed(failed.items())}
     slides = {id.file_id: reason for id, reason in parts.items() if id.tile}
     errors = [
-        slides.get(id.partition("@")[0]) or failed.get(id, error)
+        slides.get(RowId.parse(id).file_id) or failed.get(id, error)
         for id, error in zip(rows["id"].tolist(), rows["error"].tolist(), strict=True)
     ]
     return rows.assign(error=pd.array(errors, "str"))
@@ -91,7 +91,7 @@ def jobs_for(rows: pd.DataFrame, lacking: Indices) -> list[FileJob]:
     for file, id, stamp, lacks in zip(*columns, lacking[chosen], strict=True):
         if (pattern := lacks.tobytes()) not in needs:
             needs[pattern] = tuple(np.flatnonzero(lacks).tolist())
-        if (file_id := id.partition("@")[0]) not in jobs:
+        if (file_id := RowId.parse(id).file_id) not in jobs:
             jobs[file_id] = FileJob(file, file_id, [], stamp)
         jobs[file_id].rows.append(Row(id, needs[pattern]))
     return list(jobs.values())
@@ -111,7 +111,7 @@ def compute(
     Nearly black files stop it early. If the jobs are the `whole` of the data, all are judged at the end too.
     """
     failed: dict[str, str] = {}
-    files = {row.id: job.file for job in jobs for row in job.rows}
+    files = {job.file_id: job.file for job in jobs}
     facts, names = [np.empty((0, len(FACT_COLUMNS)))], list[str]()
     done, started = 0, time.perf_counter()
     with closing(engine.run(jobs)) as batches:
@@ -122,7 +122,7 @@ def compute(
                     early = len(names) < 2 * ENOUGH_TO_JUDGE
                     if early or whole:
                         facts.append(rows.values)
-                        names += [Path(files[id]).name for id in rows.ids]
+                        names += [Path(files[RowId.parse(id).file_id]).name for id in rows.ids]
                     if early:
                         check_exposure(np.vstack(facts), names, least=ENOUGH_TO_JUDGE, cure=depth_cure)
             take(batch.rows)

@@ -24,6 +24,11 @@ ROWS_AT_ONCE = 4096
 NUMBERS_AT_ONCE = 2**24
 
 
+def fused_scores(estimators: Mapping[str, Any], joined: Matrix) -> Matrix:
+    """The classifier's scores for rows as the fusion takes them."""
+    return estimators["classifier"].class_scores(estimators["fusion"].transform(joined))
+
+
 @dataclass(frozen=True)
 class SavedModel:
     """`features` map each view's name to its matrix, and `clinical` to a DataFrame of typed cells.
@@ -71,7 +76,8 @@ class SavedModel:
         for start in range(0, len(scores), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             joined = np.hstack([part[rows] for part in parts])
-            scores[rows], unfamiliar[rows] = self._head(joined), self.estimators["novelty"].unfamiliar(joined)
+            scores[rows] = fused_scores(self.estimators, joined)
+            unfamiliar[rows] = self.estimators["novelty"].unfamiliar(joined)
         return scores, unfamiliar
 
     def table(self, scores: Matrix, unfamiliar: Indices) -> pd.DataFrame:
@@ -131,10 +137,7 @@ class SavedModel:
         """Each class's lead over the others. A part with one row counts for all the rows."""
         count = max(map(len, parts.values()))
         joined = np.hstack([np.broadcast_to(part, (count, part.shape[1])) for part in parts.values()])
-        return margins(self._head(joined))
-
-    def _head(self, joined: Matrix) -> Matrix:
-        return self.estimators["classifier"].class_scores(self.estimators["fusion"].transform(joined))
+        return margins(fused_scores(self.estimators, joined))
 
     def _inputs(self, features: Mapping[str, Any], bags: Indices | None) -> dict[str, Matrix]:
         """What the fusion takes, view by view, with one row a unit."""

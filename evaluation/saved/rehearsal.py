@@ -12,6 +12,7 @@ import numpy as np
 from ...core.arrays import Matrix
 from ...core.errors import InputError
 from ...core.foreign.seeding import seeded_globals
+from .predictor import fused_scores
 
 KEY = "rehearsal"
 """Its place among a model's estimators."""
@@ -30,7 +31,7 @@ def rehearsal_rows(train: Matrix) -> Matrix:
 
 def rehearsal_scores(estimators: Mapping[str, Any], rows: Matrix) -> Matrix:
     with seeded_globals(0):
-        return estimators["classifier"].class_scores(estimators["fusion"].transform(rows))
+        return fused_scores(estimators, rows)
 
 
 def same_scores(first: Matrix, second: Matrix) -> bool:

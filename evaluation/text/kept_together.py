@@ -1,5 +1,6 @@
 """Which rows the folds kept together and why. It claims only what was given or checked."""
 
+from ...store.format.identity import IMPORTED
 from .wording import Summary, join_words
 
 CLASSES_NAMED = 12
@@ -50,4 +51,4 @@ def _copies(summary: Summary) -> str:
     if summary["dataset"]["copy_pairs"] is not None:
         return "copies of a picture"
     kinds = {view["identity"].get("kind") for view in summary["views"].values()}
-    return "rows with identical features" if "imported" in kinds else "identical files"
+    return "rows with identical features" if IMPORTED in kinds else "identical files"
