@@ -11,6 +11,7 @@ from ..core.files import safe_name
 from ..core.settings.base import flag
 from ..core.settings.extraction import ExtractSettings
 from ..core.settings.jobs import ScheduleSettings
+from ..store.exchange.remembered import KEY, earlier_label, read_as_before
 from ..store.feature_store import FeatureStore
 from ..store.format.dataset import Dataset
 from ..store.labels.corrections import keep_annotations
@@ -45,7 +46,8 @@ def take_in(
 ) -> tuple[ExtractSettings, Listing]:
     """The listing, and the settings that made it.
 
-    A dataset keeps its way of grouping unless another is given: forgetting a flag must not cause a leak.
+    A dataset keeps its way of grouping and its label column unless others are given: forgetting a flag must
+    not cause a leak, or change the labels.
     """
     about = before.about if before else {}
     kept = _earlier_grouping(settings, about.get("grouping", {}))
@@ -56,9 +58,14 @@ def take_in(
     skip = [Path(store.url)] if store.storage.local else []
     if out := getattr(settings, "out", None):
         skip.append(out)
-    listing = list_source(
-        settings, skip=skip, lenient=isinstance(settings, ScheduleSettings), earlier=_earlier_names(before)
+    lenient, names = isinstance(settings, ScheduleSettings), _earlier_names(before)
+    label = {} if settings.unlabelled else earlier_label(settings, before)
+    settings, listing = read_as_before(
+        settings, label, lambda own: (own, list_source(own, skip=skip, lenient=lenient, earlier=names))
     )
+    if settings.label_column:
+        kept |= label
+        listing.about[KEY] = {"label_column": [settings.label_column]}
     if settings.data.is_dir() and (
         layout := {name: value for name in LAYOUT if (value := getattr(settings, name))}
     ):

@@ -26,7 +26,7 @@ class Reading(BaseModel, frozen=True):
     grouping: dict[str, Any] = {}
     """The settings that found the patients, such as `group_pattern`."""
     columns: dict[str, list[str]] = {}
-    """The headings that an import's flags named, by flag."""
+    """The headings that flags named, by flag."""
     ignored_columns: list[str] = []
     clinical: list[str] = []
     """The headings of the clinical columns that the model takes."""

@@ -11,12 +11,11 @@ import pandas as pd
 from ...core.arrays import Indices, Matrix
 from ...core.errors import InputError, some
 from ...core.files import status_of
-from ...core.settings.base import flag
 from ...core.settings.prediction import PredictSettings
 from ...evaluation.saved.predictor import SavedModel
 from ...evaluation.units.stream import batches_of
 from ...store.exchange.incoming import read_features
-from ...store.exchange.remembered import KEY
+from ...store.exchange.remembered import KEY, earlier_label, read_as_before
 from ...store.feature_store import FeatureStore
 from ...store.format.dataset import Dataset, is_readable, table
 from ...store.patients.candidates import with_markers
@@ -84,7 +83,7 @@ def _dataset_names(store: FeatureStore) -> list[str]:
 def _as_trained(
     model: SavedModel, settings: PredictSettings, read: Callable[[PredictSettings], Value]
 ) -> Value:
-    """Read with the training data's --crop and way of finding patients, as far as the data can answer them.
+    """Read with the training data's --crop, label column and way of finding patients, where they fit.
 
     Cells that are cut out already have no points to crop around, and another table has other headings.
     """
@@ -93,13 +92,13 @@ def _as_trained(
         kept |= {name: value for name, value in model.reading.grouping.items() if name in GROUPING}
     if model.reading.ignored_columns and not settings.ignore_column:
         kept["ignore_column"] = model.reading.ignored_columns
-    while True:
-        try:
-            return read(settings.model_copy(update=kept))
-        except InputError as error:
-            if not (refused := [name for name in kept if flag(name) in str(error)]):
-                raise
-            del kept[refused[0]]
+    return read_as_before(settings, kept | earlier_label(settings, _trained_dataset(model)), read)
+
+
+def _trained_dataset(model: SavedModel) -> Dataset:
+    """Stands for the training data. Its columns keep their roles, and no feature is dropped as an id."""
+    named = [heading for view in model.views.values() for heading in view.get("headings") or ()]
+    return Dataset("", table({}), {}, {KEY: model.reading.columns | {"allow_column": named}})
 
 
 def _images(
@@ -140,9 +139,7 @@ def _images(
 
 def _from_feature_files(model: SavedModel, settings: PredictSettings) -> NewData:
     sources, tiles = [settings.data, *settings.features], bool(model.reading.tiles)
-    # Columns keep the roles that they had in training, and a feature is not dropped for looking like an id.
-    named = [heading for view in model.views.values() for heading in view.get("headings") or ()]
-    before = Dataset("", table({}), {}, {KEY: model.reading.columns | {"allow_column": named}})
+    before = _trained_dataset(model)
     try:
         incoming = _as_trained(
             model, settings, lambda own: read_features(sources, own, tiles=tiles, before=before)

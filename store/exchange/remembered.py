@@ -1,27 +1,32 @@
-"""The columns that an import was told of, which a later import of the same dataset need not name again."""
+"""The columns that flags named, which a later reading for the same dataset or model need not name again."""
 
 import re
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
 
+from ...core.errors import InputError
+from ...core.settings.base import flag
 from ...core.settings.sources import ColumnSettings
 from ..format.dataset import Dataset
 from ..patients.record import Record
 from ..tabular.spelling import heading
 
 KEY = "import_columns"
-_FLAGS = ("group_column", "site_column", "clinical", "allow_column")
+_FLAGS = ("label_column", "group_column", "site_column", "clinical", "allow_column")
+
+Given = TypeVar("Given", bound=ColumnSettings)
+Value = TypeVar("Value")
 
 
 def columns_to_remember(settings: ColumnSettings, before: Dataset | None) -> dict[str, Any]:
     """For a dataset's `about`. A position is not remembered, as it may be another column's next time."""
     settings, named = with_remembered_columns(settings, before), {}
-    for flag in _FLAGS:
-        value = getattr(settings, flag)
+    for name in _FLAGS:
+        value = getattr(settings, name)
         if names := [
             n for n in (value if isinstance(value, list) else [value]) if n and not re.fullmatch(r"-?\d+", n)
         ]:
-            named[flag] = names
+            named[name] = names
     return {KEY: named} if named else {}
 
 
@@ -36,11 +41,27 @@ def with_remembered_columns(
         map(heading, [*single, *settings.clinical, *settings.allow_column, *settings.ignore_column])
     )
     update: dict[str, Any] = {}
-    for flag in (*_FLAGS, "ignore_column"):
-        names = [name for name in earlier.get(flag, []) if heading(name) not in renamed]
+    for field in (*_FLAGS, "ignore_column"):
+        names = [name for name in earlier.get(field, []) if heading(name) not in renamed]
         names = [name for name in names if present is None or heading(name) in present]
-        if isinstance(given := getattr(settings, flag), list):
-            update[flag] = [*names, *given]
-        elif names and not given and not (flag == "group_column" and settings.pattern):
-            update[flag] = names[0]
+        if isinstance(given := getattr(settings, field), list):
+            update[field] = [*names, *given]
+        elif names and not given and not (field == "group_column" and settings.pattern):
+            update[field] = names[0]
     return settings.model_copy(update=update)
+
+
+def read_as_before(settings: Given, earlier: dict[str, Any], read: Callable[[Given], Value]) -> Value:
+    """Read with these `earlier` settings too, less any whose flag the data's refusal names."""
+    try:
+        return read(settings.model_copy(update=earlier))
+    except InputError as error:
+        if not (refused := next((name for name in earlier if flag(name) in str(error)), None)):
+            raise
+    return read_as_before(settings, {name: earlier[name] for name in earlier if name != refused}, read)
+
+
+def earlier_label(settings: ColumnSettings, before: Dataset | None) -> dict[str, Any]:
+    """The dataset's earlier --label-column as a setting, unless another flag has taken its place."""
+    name = with_remembered_columns(settings, before).label_column
+    return {"label_column": name} if name != settings.label_column else {}

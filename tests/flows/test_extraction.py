@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -153,6 +154,25 @@ def test_a_forgotten_group_pattern_is_remembered():
     draw("cells", 2, start=4)
     assert "Read as before" in extract("cells", track=False).notes[0]
     assert len(set(FeatureStore().load("cells").groups)) == 6
+
+
+def test_a_forgotten_label_column_is_remembered_while_the_table_has_it():
+    paths = draw("cells", 2)
+    table = pd.DataFrame({"path": paths, "histology": list("aabb"), "diagnosis": list("xyxy")})
+
+    def labels(table, **options):
+        table.to_csv("list.csv", index=False)
+        extract("list.csv", **QUICK | options)
+        rows = FeatureStore().dataset("list").rows.set_index("path")
+        return "".join(rows["label"][[path.as_posix() for path in paths]])
+
+    assert labels(table, label_column="histology") == "aabb"
+    version = FeatureStore().dataset("list").version
+    assert labels(table) == labels(table) == "aabb"
+    assert FeatureStore().dataset("list").version == version
+    assert labels(table.drop(columns="histology")) == "xyxy"
+    assert labels(table, label_column="histology") == "aabb"
+    assert labels(table, ignore_column="histology") == "xyxy"
 
 
 def test_a_removed_image_is_not_extracted_again():

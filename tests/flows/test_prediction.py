@@ -146,6 +146,19 @@ def test_training_images_and_patients_are_marked_and_left_out_of_the_score():
     assert predict(comparison.out, "later", separate_numbering=True, track=False).scores["rows"] == 7
 
 
+def test_a_model_is_scored_against_the_label_column_that_it_was_trained_on():
+    for name, start in (("cells", 0), ("new", 50)):
+        paths = draw(name, 8, start=start)
+        table = pd.DataFrame({"path": paths, "histology": [path.parent.name for path in paths]})
+        table.assign(diagnosis=table["histology"][::-1].tolist()).to_csv(f"{name}.csv", index=False)
+    run("cells.csv", out="results", label_column="histology", **QUICK | METHODS)
+    scores = [
+        predict("results", data, track=False, **options).scores["balanced_accuracy"]
+        for data, options in (("new.csv", {}), ("new", {}), ("new.csv", {"label_column": "diagnosis"}))
+    ]
+    assert scores == [1, 1, 0]
+
+
 def test_a_model_remembers_its_crop_and_still_takes_cells_that_are_cut_out():
     lines = [f"{path},{path.parent.name},24,24" for path in draw("fields", 6)]
     Path("points.csv").write_text("\n".join(["path,label,x,y", *lines]))

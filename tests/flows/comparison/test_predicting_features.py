@@ -10,6 +10,7 @@ import pytest
 from fusebank.cli.main import main
 from fusebank.core.errors import InputError
 from fusebank.flows import predict
+from fusebank.store import FeatureStore
 from tests.flows.comparison.test_own_methods import own_code  # noqa: F401 - a fixture
 
 FEATURES = ["area", "hue", "contrast"]
@@ -35,6 +36,19 @@ def cells(count=120, seed=0, gap=4.0):
 def predicted(results, table, **options):
     table.to_csv("later.csv", index=False)
     return predict(results, "later.csv", track=False, **options)
+
+
+@pytest.mark.parametrize("usual", [{}, {"label": lambda table: table["truth"][::-1].tolist()}])
+def test_the_label_column_is_remembered_by_the_dataset_and_its_model(inline, usual):
+    home, later = (cells(seed=seed).rename(columns={"label": "truth"}).assign(**usual) for seed in (0, 1))
+    home.to_csv("home.csv", index=False)
+    store_import("home.csv", "--label-column", "truth")
+    store_import("home.csv")
+    assert FeatureStore().load("data").labels.tolist() == home["truth"].tolist()
+    inline.compare(fusions=[], classifiers="lda")
+    assert predicted(inline.out, later).scores["balanced_accuracy"] > 0.9
+    assert predicted(inline.out, cells(seed=2)).scores["balanced_accuracy"] > 0.9
+    assert predicted(inline.out, later[[*FEATURES, "patient"]]).scores is None
 
 
 def test_named_columns_are_matched_by_name_and_a_later_cohort_is_scored(inline):
