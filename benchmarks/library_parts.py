@@ -81,6 +81,10 @@ def nystrom_map(kernel: Matrix) -> tuple[Indices, Matrix]:
     return order, model.normalization_.T.astype(np.float32)
 
 
+def nystrom_features(kernel: Matrix, kept: Indices, basis: Matrix) -> Matrix:
+    return kernel[kept].T @ basis
+
+
 def solve_logistic(left: Matrix, strengths: Vector, codes: Indices, C: float) -> tuple[Matrix, Vector]:
     from sklearn.linear_model import LogisticRegression
 

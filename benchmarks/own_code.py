@@ -63,7 +63,8 @@ PARTS = {
     "nystrom": Part(
         # Editing svm_nystrom.py itself would make Numba compile it again.
         "classifiers/svm.py",
-        "from .parts import svm_nystrom; svm_nystrom.nystrom_map = library.nystrom_map",
+        "from .parts import svm_nystrom; svm_nystrom.nystrom_map = library.nystrom_map; "
+        "svm_nystrom.nystrom_features = library.nystrom_features",
         8000,
         200,
         SVM,

@@ -1,5 +1,7 @@
 """Nearest neighbours."""
 
+from math import isqrt
+
 import numpy as np
 
 from ..core.arrays import Indices, Matrix, Vector
@@ -61,7 +63,7 @@ class KNNClassifier(ProbabilisticClassifier):
     def _nearest(self, inner: Matrix, count: int) -> Indices:
         """The nearest training rows in order, from inner products with all of them."""
         distances = squared_lengths(self.rows_) - 2 * inner
-        nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        nearest = _least(distances, count)
         order = np.lexsort((nearest, np.take_along_axis(distances, nearest, axis=1)))
         return np.take_along_axis(nearest, order, axis=1)
 
@@ -72,3 +74,22 @@ class KNNClassifier(ProbabilisticClassifier):
         )
         cells = self.codes_[nearest] + classes * np.arange(rows)[:, None]
         return np.bincount(cells.ravel(), weights.ravel(), rows * classes).reshape(rows, classes)
+
+
+def _least(values: Matrix, count: int) -> Indices:
+    """The columns of each row's `count` least values, in any order.
+
+    The columns are dealt into piles, and only the `count` piles with the least minima can hold any. Taking
+    minima is some ten times as quick as partitioning.
+    """
+    rows, columns = values.shape
+    depth = isqrt(columns // count)
+    if depth < 4:
+        return np.argpartition(values, count - 1, axis=1)[:, :count]
+    piles = columns // depth
+    minima = values[:, : depth * piles].reshape(rows, depth, piles).min(axis=1)
+    best = np.argpartition(minima, count - 1, axis=1)[:, :count]
+    undealt = np.tile(np.arange(depth * piles, columns), (rows, 1))
+    looked_at = np.hstack([undealt, *(best + piles * layer for layer in range(depth))])
+    chosen = np.argpartition(np.take_along_axis(values, looked_at, axis=1), count - 1, axis=1)[:, :count]
+    return np.take_along_axis(looked_at, chosen, axis=1)

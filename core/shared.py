@@ -8,7 +8,7 @@ Gram matrix and decomposition, and runs the very classes that users import.
 import threading
 import time
 import weakref
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -23,6 +23,8 @@ from .digests import digest
 SPARE_BYTES = 2**28
 COPIES = 1.5
 """A memo holds at most SPARE_BYTES, plus this many times the largest matrix that it has been given."""
+COPIES_BETWEEN_STEPS = 0.25
+"""The same after `make_room`."""
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -64,6 +66,7 @@ class Memo:
         self._entries: dict[Hashable, _Entry] = {}
         self._held: dict[int, _Held] = {}
         self._origins: dict[int, tuple[weakref.ref[Matrix], Hashable]] = {}
+        self._aliases: dict[Hashable, Hashable] = {}
         self._bytes = self._largest = 0
         self._clock = 0.0
         self._saved, self._lock = _Saved(), threading.Lock()
@@ -77,6 +80,19 @@ class Memo:
     def active(self) -> Iterator["Memo"]:
         with _activate(self):
             yield self
+
+    def make_room(self) -> None:
+        """Keep only the most valuable results, before a step that needs few of the last one's."""
+        with self._lock:
+            self._shrink(COPIES_BETWEEN_STEPS)
+
+    def join(self, parts: Sequence[Matrix]) -> Matrix:
+        """The parts side by side. Work on the columns of one of them is the same work as on that part."""
+        whole = np.hstack(parts)
+        with self._lock:
+            copies = np.hsplit(whole, np.cumsum([part.shape[1] for part in parts[:-1]]))
+            self._aliases.update(zip(map(self._key, copies), map(self._key, parts), strict=True))
+        return whole
 
     def _call(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         with self._lock:
@@ -104,7 +120,8 @@ class Memo:
         whole = _owner(value)
         self._largest = max(self._largest, whole.nbytes)
         place = value.ctypes.data - whole.ctypes.data, value.shape, value.strides
-        return self._origin(whole, object()), value.dtype.str, place
+        key = self._origin(whole, object()), value.dtype.str, place
+        return self._aliases.get(key, key)
 
     def _origin(self, whole: Matrix, new: Hashable) -> Hashable:
         """What stands for an array in keys: the call that made it, or else a token of its own.
@@ -124,7 +141,10 @@ class Memo:
                 self._held[id(whole)] = _Held(whole.nbytes)
                 self._bytes += whole.nbytes
             self._held[id(whole)].entries[key] = entry
-        limit = SPARE_BYTES + COPIES * self._largest
+        self._shrink(COPIES)
+
+    def _shrink(self, copies: float) -> None:
+        limit = SPARE_BYTES + copies * self._largest
         while self._bytes > limit:
             # An array that could never fit must not push the others out first.
             least = min(self._held.values(), key=lambda held: (held.size <= limit, held.worth))
@@ -182,6 +202,6 @@ def sharing() -> Iterator[None]:
 
 @contextmanager
 def unshared() -> Iterator[None]:
-    """Keep the active memo away from other people's code, which may change its matrices in place."""
+    """Keep the active memo away from code that may change its matrices in place, such as other people's."""
     with _activate(None):
         yield

@@ -95,7 +95,10 @@ def _draw_columns(appeal: Vector, count: int, random: np.random.Generator) -> In
 
 
 class HeldOutAccuracy:
-    """The balanced accuracy of a class-weighted ridge classifier on a set of columns, over inner splits."""
+    """The balanced accuracy of a class-weighted ridge classifier on a set of columns, over inner splits.
+
+    It overwrites the (columns, rows) that it is given, as they may fill much of the memory.
+    """
 
     def __init__(self, columns: Matrix, codes: Indices, splits: list[tuple[Indices, Indices]]) -> None:
         # With no rows to hold out, the training accuracy is all that there is to go by.
@@ -105,8 +108,9 @@ class HeldOutAccuracy:
         self.leaves_out = bool(splits)
         self.codes = codes[order]
         self.roots = np.sqrt(balanced_weights(self.codes) / len(codes)).astype(np.float32)
-        self.columns = columns.take(order, axis=1)
-        self.columns *= self.roots
+        self.columns = columns
+        for part in np.array_split(columns, 1 + columns.size // 2**18):
+            np.multiply(part.take(order, axis=1), self.roots, out=part)
         self.targets = np.eye(codes.max() + 1, dtype=np.float32)[self.codes] * self.roots[:, None]
         self.known: dict[bytes, float] = {}
 

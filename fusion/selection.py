@@ -3,9 +3,14 @@
 import numpy as np
 
 from ..core.arrays import Indices, Matrix, Vector
+from ..core.numerics.scaling import apply_scaling, block_scaling
 from ..core.numerics.screening import sample_rows
 from ..core.numerics.validation import require_range
+from ..core.shared import unshared
 from .base import Fusion
+
+TURNED_ROWS = 64
+"""Transposed at a time."""
 
 
 class Selection(Fusion):
@@ -14,24 +19,45 @@ class Selection(Fusion):
     max_rows: int
 
     def _select(self, columns: Matrix, spreads: Vector, codes: Indices, groups: Indices) -> Indices:
-        """Choose among standardised (columns, rows), none constant. `spreads` are their blocks' weights."""
+        """Choose among standardised (columns, rows), none constant, which it may change.
+
+        `spreads` are their blocks' weights.
+        """
         raise NotImplementedError
 
-    def _fit(self, X: Matrix, codes: Indices, groups: Indices) -> None:
+    def _scale(self, X: Matrix) -> Matrix:
+        """The search needs a transposed copy, so `_fit` gets the rows unscaled and makes only that one."""
+        self.scaling_ = block_scaling(X, sum(self.blocks_, ()))
+        return X
+
+    def _fit(self, X: Matrix, codes: Indices, groups: Indices) -> Matrix:
         require_range(self, 2, np.inf, "max_rows", whole=True)
+        rows = np.arange(len(X))
         if len(X) > self.max_rows:
             rows = sample_rows(codes, self.max_rows, self.random_state)
-            X, codes, groups = X[rows], codes[rows], groups[rows]
-            X -= X.mean(axis=0)
             self.approximation_ = f"columns chosen on {len(rows):,} rows"
-        spreads = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
-        varying = np.flatnonzero(spreads > 1e-3 * spreads.max())
-        if not len(varying):
-            self.selected_ = np.zeros(1, np.intp)
-            return
-        columns = np.ascontiguousarray(X.T[varying])
-        columns /= spreads[varying, None]
-        self.selected_ = np.sort(varying[self._select(columns, spreads[varying], codes, groups)])
+        with unshared():
+            self.selected_ = self._search(X, rows, codes[rows], groups[rows])
+            return self._scaled(X, self.selected_)
+
+    def _search(self, X: Matrix, rows: Indices, codes: Indices, groups: Indices) -> Indices:
+        live = np.flatnonzero(self.scaling_[1])
+        columns = np.empty((len(live), len(rows)), np.float32)
+        for start in range(0, len(rows) if len(live) else 0, TURNED_ROWS):
+            part = slice(start, start + TURNED_ROWS)
+            columns[:, part] = self._scaled(X[rows[part]], live).T
+        columns -= columns.mean(axis=1, keepdims=True)
+        spreads = np.sqrt(np.einsum("ij,ij->i", columns, columns) / len(rows))
+        varying = spreads > 1e-3 * spreads.max(initial=0)
+        if not varying.any():
+            return np.zeros(1, np.intp)
+        if not varying.all():
+            live, columns, spreads = live[varying], columns[varying], spreads[varying]
+        columns /= spreads[:, None]
+        return np.sort(live[self._select(columns, spreads, codes, groups)])
+
+    def _scaled(self, X: Matrix, columns: Indices) -> Matrix:
+        return apply_scaling(X.take(columns, axis=1), *(each[columns] for each in self.scaling_))
 
     def _transform(self, X: Matrix) -> Matrix:
         return X.take(self.selected_, axis=1)

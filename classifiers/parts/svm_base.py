@@ -47,14 +47,12 @@ class KernelMachine(Classifier):
         self.rows_ = X
         if len(X) <= self.exact_rows:
             solver = ExactSolver(self._between(X, X), codes)
-            kernels = [solver.kernel[held] for _, held in splits]
+            asked, kernel = np.arange(len(X)), solver.kernel
         else:
             solver = self._nystrom(X, codes)
             asked, rows = take_sample(X, codes, TUNING_ROWS, self.random_state)
-            splits = [(train, np.intersect1d(held, asked)) for train, held in splits]
             kernel = self._between(rows, X) if splits else rows
-            kernels = [kernel[np.isin(asked, held)] for _, held in splits]
-        self.C_, shifts = _tune(solver, splits, kernels) if splits else (float(self.C or COSTS[0]), 0)
+        self.C_, shifts = _tune(solver, splits, asked, kernel) if splits else (float(self.C or COSTS[0]), 0)
         [(self.coefficients_, offsets)] = solver.solve(np.arange(len(X)), (self.C_,))
         self.offsets_ = offsets - shifts
 
@@ -86,19 +84,20 @@ class KernelMachine(Classifier):
 
 
 def _tune(
-    solver: "ExactSolver | NystromSolver", splits: list[tuple[Indices, Indices]], kernels: list[Matrix]
+    solver: "ExactSolver | NystromSolver",
+    splits: list[tuple[Indices, Indices]],
+    asked: Indices,
+    kernel: Matrix,
 ) -> tuple[float, Vector]:
     """The cost with the best held-out balanced accuracy, and the shift of each pair's boundary.
 
-    `kernels` are those of each split's held rows with all rows.
+    Held-out rows count if they are among those `asked`, whose `kernel` with all rows is given.
     """
-    decisions = np.hstack(
-        [
-            [kernel @ coefficients + offsets for coefficients, offsets in solver.solve(train, COSTS)]
-            for (train, _), kernel in zip(splits, kernels, strict=True)
-        ]
-    )
-    codes = solver.codes[np.concatenate([held for _, held in splits])]
+    parts, judged = [], [np.isin(asked, held) for _, held in splits]
+    for (train, _), own in zip(splits, judged, strict=True):
+        rows = kernel[own]
+        parts.append([rows @ coefficients + offsets for coefficients, offsets in solver.solve(train, COSTS)])
+    decisions, codes = np.hstack(parts), solver.codes[np.concatenate([asked[own] for own in judged])]
     classes = solver.codes.max() + 1
     in_pair, members = np.abs(pair_signs(classes)), np.eye(classes)[codes]
     counts = members.sum(axis=0)

@@ -1,11 +1,12 @@
 """Pairwise support vector machines for more rows than a whole kernel has room for."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from ...core.arrays import Indices, Matrix, Vector
 from ...core.jit import compiled
 from ...core.numerics.validation import balanced_weights
+from .size_limits import batches
 from .svm_exact import pair_signs
 
 ROUNDING = 0.3
@@ -20,13 +21,21 @@ LONGEST_REST = 8
 
 
 def nystrom_map(kernel: Matrix) -> tuple[Indices, Matrix]:
-    """From the landmarks' kernel with each other: which to keep, and a (kept, kept) basis.
+    """From the landmarks' kernel with each other: which to keep, and a triangular (kept, kept) basis.
 
     A row's kernel with the kept landmarks, times the basis, gives its features. A pivoted Cholesky factor
     costs a fraction of the usual singular value decomposition, and drops landmarks that the others span.
     """
     factor, order, rank, _ = lapack.spstrf(kernel, 1e-4 * np.median(kernel.diagonal()))
-    return order[:rank] - 1, np.triu(lapack.strtri(factor[:rank, :rank])[0])
+    return order[:rank] - 1, np.asfortranarray(np.triu(lapack.strtri(factor[:rank, :rank])[0]))
+
+
+def nystrom_features(kernel: Matrix, kept: Indices, basis: Matrix) -> Matrix:
+    """(rows, kept) from the (landmarks, rows) kernel. The basis is triangular, which halves the work."""
+    features = np.empty((kernel.shape[1], len(kept)), np.float32)
+    for part in batches(*features.shape):
+        features[part] = blas.strmm(1, basis, kernel[kept, part].T, side=1, overwrite_b=True)
+    return features
 
 
 class NystromSolver:
@@ -40,7 +49,7 @@ class NystromSolver:
     def __init__(self, kernel: Matrix, diagonal: Vector, codes: Indices, landmarks: Indices) -> None:
         kept, self.basis = nystrom_map(kernel[:, landmarks])
         self.codes, self.landmarks = codes, landmarks[kept]
-        self.features = kernel[kept].T @ self.basis
+        self.features = nystrom_features(kernel, kept, self.basis)
         self.missed = np.maximum(diagonal - np.einsum("ij,ij->i", self.features, self.features), 0)
         # A cubic kernel makes an outlier so long that it would decide any mean.
         self.centre = np.median(self.features[self.landmarks[:: 1 + len(kept) // 200]], axis=0)

@@ -19,8 +19,7 @@ def block_scaling(X: Matrix, blocks: tuple[int, ...]) -> tuple[Vector, Vector, V
     Each block gets the same total variance, and the varying columns a mean variance of one.
     """
     mean = X.mean(axis=0, dtype=np.float64)
-    step = 8 + CHUNK_NUMBERS // X.shape[1]
-    deviations = (X[row : row + step] - mean for row in range(0, len(X), step))
+    deviations = (X[part] - mean for part in _chunks(X))
     squares = sum(np.einsum("ij,ij->j", chunk, chunk) for chunk in deviations)
     spread = np.sqrt(squares / len(X))
     varies = spread > np.maximum(CONSTANT * np.abs(mean), 1e-30)
@@ -36,7 +35,15 @@ def block_scaling(X: Matrix, blocks: tuple[int, ...]) -> tuple[Vector, Vector, V
 @shared
 def apply_scaling(X: Matrix, mean: Vector, factor: Vector, limit: Vector) -> Matrix:
     """Rows of float32 in the units that `block_scaling` found."""
-    result = np.subtract(X, mean, dtype=np.float32, order="C")
-    np.clip(result, -limit, limit, out=result)
-    result *= factor
+    result, low = np.empty(X.shape, np.float32), -limit
+    for part in _chunks(X):
+        rows = np.subtract(X[part], mean, out=result[part], dtype=np.float32)
+        np.minimum(np.maximum(rows, low, out=rows), limit, out=rows)
+        rows *= factor
     return result
+
+
+def _chunks(X: Matrix) -> list[slice]:
+    """Runs of rows that stay in the processor's cache from one step to the next."""
+    step = 8 + CHUNK_NUMBERS // X.shape[1]
+    return [slice(row, row + step) for row in range(0, len(X), step)]

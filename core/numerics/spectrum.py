@@ -1,9 +1,10 @@
 """The Gram matrix and the principal axes of a set of rows: the work that most estimators start from."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import blas
 
 from ..arrays import Matrix, Vector
 from ..shared import shared
@@ -12,6 +13,8 @@ DOUBLE_SIDE = 256
 """Up to this many rows or columns, double precision costs nothing and tells weak axes from rounding."""
 EXACT_SIDE = 5000
 SKETCH_RANK = 2000
+POWER_ROWS = 6000
+"""The power step takes this many rows, or a quarter of them if that is more."""
 
 
 @shared
@@ -54,9 +57,13 @@ class Spectrum(NamedTuple):
     """Orthonormal: (rows, rank) if `wide`, or else (columns, rank). The other side is formed on demand."""
     wide: bool
     approximation: str | None = None
+    known_left: Matrix | None = None
+    """All of `left()`, where finding the axes gave it nearly for free."""
 
     def left(self, count: int | None = None) -> Matrix:
         """The first `count` of the orthonormal (rows, rank)."""
+        if self.known_left is not None:
+            return self.known_left[:, :count]
         axes = self.axes[:, :count]
         return axes if self.wide else _unit_scores(self.rows, axes, self.strengths[:count])
 
@@ -77,28 +84,38 @@ def _unit_scores(X: Matrix, axes: Matrix, strengths: Vector) -> Matrix:
     return (X @ (axes / strengths.astype(axes.dtype))).astype(np.float32, copy=False)
 
 
-@shared
 def spectrum(X: Matrix) -> Spectrum:
     """Decompose centred rows on the smaller side of the matrix. Constant rows get one idle axis."""
+    return Spectrum(X, *_decompose(X))
+
+
+@shared
+def _decompose(X: Matrix) -> tuple[Any, ...]:
+    """A spectrum without its rows, so that a memo can keep the one and let go of the other."""
     if not squared_lengths(X).any():
-        return Spectrum(X, np.ones(1), np.zeros((len(X), 1), np.float32), wide=True)
+        return np.ones(1), np.zeros((len(X), 1), np.float32), True
     if min(X.shape) > EXACT_SIDE:
-        return _sketch_spectrum(X)
+        basis = _strong_subspace(X)
+        inside = X @ basis
+        strengths, axes = _principal(inside.T @ inside, len(X))
+        left = inside @ (axes / strengths.astype(np.float32))
+        return strengths, basis @ axes, False, f"randomised decomposition, {SKETCH_RANK:,} axes", left
     exact = X.astype(np.float64) if min(X.shape) <= DOUBLE_SIDE else X
     if X.shape[0] >= X.shape[1]:
-        return Spectrum(X, *_principal(exact.T @ exact, len(X)), wide=False)
+        return *_principal(exact.T @ exact, len(X)), False
     strengths, axes = _principal(products(exact, exact), len(X))
-    return Spectrum(X, strengths, axes.astype(np.float32, copy=False), wide=True)
+    return strengths, axes.astype(np.float32, copy=False), True
 
 
-def _sketch_spectrum(X: Matrix) -> Spectrum:
-    """Exact within a subspace: that of some rows, turned towards the strongest axes by one power step."""
-    sample = X[np.random.default_rng(0).choice(len(X), SKETCH_RANK, replace=False)]
-    start = linalg.lu(sample.T, permute_l=True, overwrite_a=True, check_finite=False)[0]
-    basis = linalg.qr(((X @ start).T @ X).T, mode="economic", overwrite_a=True, check_finite=False)[0]
-    inside = X @ basis
-    strengths, axes = _principal(inside.T @ inside, len(X))
-    return Spectrum(X, strengths, basis @ axes, False, f"randomised decomposition, {SKETCH_RANK:,} axes")
+def _strong_subspace(X: Matrix) -> Matrix:
+    """An orthonormal basis of some rows' span, turned towards the strongest axes by one power step."""
+    shuffled = np.random.default_rng(0).permutation(len(X))
+    start = linalg.lu(X[shuffled[:SKETCH_RANK]].T, permute_l=True, overwrite_a=True, check_finite=False)[0]
+    turned, others = np.zeros(start.shape, np.float32, order="F"), shuffled[-max(POWER_ROWS, len(X) // 4) :]
+    for part in np.array_split(others, 1 + len(others) // 1024):
+        rows = X[part]
+        turned = blas.sgemm(1, rows.T, (rows @ start).T, 1, turned, trans_b=True, overwrite_c=True)
+    return linalg.qr(turned, mode="economic", overwrite_a=True, check_finite=False)[0]
 
 
 def _principal(square: Matrix, rows: int) -> tuple[Vector, Matrix]:

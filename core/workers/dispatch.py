@@ -61,7 +61,8 @@ class CallChain:
     steps: Steps
     """Its calls run in order on one worker, for as long as that worker lives."""
     affinity: Hashable = None
-    """A worker that finishes a chain takes another with the same affinity, if there is one."""
+    """A worker that finishes a chain takes another with the same affinity, if there is one.
+    Chains that gain most from running on one worker should be neighbours."""
 
 
 def dispatch(client: "Client", chains: Iterable[CallChain], *, slots: int | None = None) -> None:
@@ -198,16 +199,27 @@ class _Dispatcher:
                 busy[worker] += 1
 
     def _take(self, worker: str) -> CallChain:
-        """More of what the worker has been doing, or else what nobody is doing, or else the longest queue."""
+        """More of what the worker has been doing, or else what nobody is doing, or else half of a queue."""
         key = self.affinities.get(worker)
         if key not in self.waiting:
             taken = {pending.chain.affinity for pending in self.flying.values()}
             free = [key for key in self.waiting if key not in taken]
-            key = free[0] if free else max(self.waiting, key=lambda key: len(self.waiting[key]))
+            key = free[0] if free else self._split_longest()
         chain = self.waiting[key].popleft()
         if not self.waiting[key]:
             del self.waiting[key]
         return chain
+
+    def _split_longest(self) -> Hashable:
+        """Give the later half of the longest queue an affinity of its own, since neighbours share most."""
+        key, queue = max(self.waiting.items(), key=lambda item: len(item[1]))
+        if key is None or len(queue) == 1:
+            return key
+        key = object()
+        self.waiting[key] = deque(reversed([queue.pop() for _ in range((len(queue) + 1) // 2)]))
+        for chain in self.waiting[key]:
+            chain.affinity = key
+        return key
 
     def _submit(self, pending: _Pending, worker: str) -> None:
         self.affinities[worker] = pending.chain.affinity

@@ -60,9 +60,12 @@ class Frame:
             {v.name: self.inputs[v.name] for v in views if v.name in self.inputs},
         )
         train, test = (
-            _join_columns([rows[:, spans[view.name]] for view in views]) for rows in (self.train, self.test)
+            self._join([rows[:, spans[view.name]] for view in views]) for rows in (self.train, self.test)
         )
         return Frame(views, train, test, self.memo, inputs)
+
+    def _join(self, parts: list[Matrix]) -> Matrix:
+        return parts[0] if len(parts) == 1 else read_only(self.memo.join(parts))
 
 
 def read_only(matrix: Matrix) -> Matrix:
@@ -99,7 +102,3 @@ def read_frame(job: FusionJob, views: tuple[ViewSource, ...], *, cached: bool = 
 def _spans(views: tuple[ViewSource, ...]) -> dict[str, slice]:
     edges = np.cumsum([0, *(sum(view.blocks) for view in views)])
     return {view.name: slice(start, stop) for view, start, stop in zip(views, edges, edges[1:], strict=False)}
-
-
-def _join_columns(parts: list[Matrix]) -> Matrix:
-    return parts[0] if len(parts) == 1 else read_only(np.hstack(parts))

@@ -14,6 +14,7 @@ import numpy as np
 from ...core.digests import digest_of
 from ...core.errors import DamageError, InputError
 from ...core.progress import Advance, progress
+from ...core.registry import parse_method, split_chain
 from ...core.settings.comparison import ComparisonOptions
 from ...core.workers.dispatch import Call, CallChain, LostError, Steps, dispatch
 from ..cache import FITTING_CODE, LIMITS, CacheEntry, Shelf, array_digest, code_version, source_version
@@ -31,6 +32,10 @@ if TYPE_CHECKING:
     from distributed import Client
 
 QUICK_SECONDS = 5
+OTHERS = "others"
+ORDER = ("concat", "ica", "pca", OTHERS, NO_FUSION, "stack", "cca", "dca")
+"""Of a fold's fusions. The first three share a decomposition of all the columns, and the last four share
+each view's own."""
 
 
 @dataclass
@@ -70,8 +75,7 @@ class Grid:
         lost: dict[Candidate, Fit] = {}
         for fold in folds:
             sample = make_sample(self.cohort, fold, ignore_groups=ignore_groups)
-            # Fusions take longest, and short chains at the end keep every worker busy to the last.
-            for candidate in sorted(candidates, key=lambda each: (each.pooling, each.fusion == NO_FUSION)):
+            for candidate in sorted(candidates, key=_place):
                 job = make_job(self.cohort, sample, candidate, self.settings.seed, self.settings.device)
                 keys[candidate].append(key := job.key_for(candidate.classifier))
                 if not self._known(key):
@@ -231,6 +235,12 @@ class Grid:
             fold=np.repeat([fold.number for fold in folds], sizes),
             results=[_result(candidate, [self.fits[key] for key in own]) for candidate, own in keys.items()],
         )
+
+
+def _place(candidate: Candidate) -> tuple[str, int]:
+    """Puts side by side the jobs that share work, so that it is still in memory and on the same worker."""
+    name = parse_method(split_chain(candidate.fusion)[0]).name
+    return candidate.pooling, ORDER.index(name if name in ORDER else OTHERS)
 
 
 def _lost(error: LostError) -> Fit:

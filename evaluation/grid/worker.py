@@ -150,12 +150,14 @@ def _kept_or_fitted(job: FusionJob) -> Fused:
     except PoolingError as error:
         return Fused(failure(error.reason), {})
     memo = frame.memo
+    memo.make_room()
     try:
         fusion = new_fusion(job, frame.views)
         train, fitting = _run_timed(memo, lambda: fusion.fit_transform(frame.train, *job.targets))
         test, predicting = _run_timed(memo, lambda: fusion.transform(frame.test))
     except Exception as error:  # noqa: BLE001 - as in `_fit_and_score`
         return Fused(failure(error), {})
+    memo.make_room()
     seconds = fitting + sum(each.seconds for each in frame.inputs.values())
     fit = replace(
         _notes_of(fusion), n_features=train.shape[1], fit_seconds=seconds, predict_seconds=predicting

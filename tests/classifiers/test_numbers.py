@@ -72,7 +72,7 @@ def test_nystrom_features_have_the_inner_products_of_scikit_learn():
     # A repeated landmark makes their kernel singular.
     landmarks = X[np.r_[0:200:5, 0]]
     kept, basis = svm_nystrom.nystrom_map(rbf_kernel(landmarks, gamma=0.02))
-    found = rbf_kernel(X, landmarks[kept], gamma=0.02) @ basis
+    found = svm_nystrom.nystrom_features(rbf_kernel(landmarks, X, gamma=0.02), kept, basis)
     expected = Nystroem(gamma=0.02, n_components=40).fit(landmarks[:40].astype(float)).transform(X)
     assert len(kept) == 40
     np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=1e-4)
@@ -93,6 +93,15 @@ def test_a_far_outlier_does_not_stall_the_cubic_machine_on_landmarks():
     X[0] *= 100
     exact, near = fit("svm-cubic", X, y), fit("svm-cubic(exact_rows=1, landmarks=100)", X, y)
     assert near.score(new, truth) > exact.score(new, truth) - 0.05 > 0.7
+
+
+@pytest.mark.parametrize(("columns", "count"), [(5, 5), (16, 1), (17, 1), (999, 7), (5000, 65)])
+def test_the_search_by_piles_finds_the_least_values_among_ties_and_barred_rows(columns, count):
+    values = np.random.default_rng(0).integers(columns, size=(200, columns)).astype(np.float32)
+    values[::2, : columns - 3] = np.inf
+    found = knn._least(values, count)
+    assert all(len(set(row)) == count for row in found)
+    assert np.array_equal(np.sort(np.take_along_axis(values, found, 1)), np.sort(values)[:, :count])
 
 
 @pytest.mark.parametrize("count", [1, 7])

@@ -60,6 +60,32 @@ def test_work_on_a_forgotten_result_is_found_when_that_is_made_again(monkeypatch
         assert len(summed(tiled(X, 11), np.ones(100))) == 11
 
 
+def test_work_on_a_part_is_found_for_its_columns_in_a_joined_matrix():
+    X, memo = np.arange(24.0).reshape(4, 6), Memo()
+    with memo.active():
+        first, last = summed(X[:, :2], np.ones(2)), summed(X[:, 4:], np.ones(2))
+        joined = memo.join([X[:, 4:], X[:, :2]])
+        assert summed(joined[:, :2], np.ones(2)) is last
+        assert summed(joined[:, 2:], np.ones(2)) is first
+        assert list(summed(joined[:, 1:3], np.ones(2))) == [5, 17, 29, 41]
+        assert list(summed(joined[:2, :2], np.ones(2))) == [9, 21]
+
+
+def test_making_room_frees_a_scaled_copy_and_keeps_its_decomposition(monkeypatch):
+    monkeypatch.setattr(core.shared, "SPARE_BYTES", 0)
+    X, y, _, _ = blobs([500, 500], widths=[30])
+    calls, eigh = [], linalg.eigh
+    monkeypatch.setattr(linalg, "eigh", lambda *args, **options: calls.append(1) or eigh(*args, **options))
+    with Memo().active() as memo:
+        make_fusion("pca(n_components=2)").fit(X)
+        scaled = weakref.ref(make_fusion("concat").fit_transform(X))
+        assert scaled() is not None
+        memo.make_room()
+        assert scaled() is None
+        make_classifier("lda").fit(make_fusion("concat").fit_transform(X), y)
+    assert len(calls) == 1
+
+
 def test_a_matrix_larger_than_the_spare_room_is_still_decomposed_once(monkeypatch):
     monkeypatch.setattr(core.shared, "SPARE_BYTES", 0)
     X, y, _, _ = blobs([20, 20], widths=[4000])

@@ -1,5 +1,6 @@
 """The fusions against R, scikit-learn and their own definitions."""
 
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -167,6 +168,18 @@ def test_genetic_fitness_is_the_cross_validated_accuracy_of_a_ridge_classifier()
     assert HeldOutAccuracy(X.T, y, splits)(chosen) == pytest.approx(
         balanced_accuracy_score(y, predicted), abs=1e-6
     )
+
+
+def test_the_genetic_search_makes_one_copy_of_the_features():
+    X, y, groups, widths = blobs([1000, 1000], widths=[2000])
+    X[:, 5] = 1
+    search = GeneticSelection(widths, population=4, generations=1, max_columns=20)
+    tracemalloc.start()
+    fused = search.fit_transform(X, y, groups)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * X.nbytes
+    assert np.array_equal(fused, search.transform(X))
 
 
 def test_after_stack_each_head_is_a_view_with_one_column_a_class():

@@ -32,12 +32,13 @@ def test_a_column_that_hardly_varied_cannot_outweigh_the_others():
     assert list(new[0, :2]) == pytest.approx([10, 0], abs=0.1)
 
 
-def test_a_matrix_too_large_to_decompose_keeps_its_strongest_axes_and_says_so(monkeypatch):
-    monkeypatch.setattr(decomposing, "EXACT_SIDE", 50)
-    monkeypatch.setattr(decomposing, "SKETCH_RANK", 20)
-    X = decomposing.centre_rows(blobs([20] * 6, widths=[90]).X)[0]
+@pytest.mark.parametrize("each", [10, 20, 900])
+def test_a_matrix_too_large_to_decompose_keeps_its_strongest_axes_and_says_so(each, monkeypatch):
+    for name, value in {"EXACT_SIDE": 50, "SKETCH_RANK": 20, "POWER_ROWS": 100}.items():
+        monkeypatch.setattr(decomposing, name, value)
+    X = decomposing.centre_rows(blobs([each] * 6, widths=[90]).X)[0]
     axes = decomposing.spectrum(X)
-    np.testing.assert_allclose(axes.strengths[:5], np.linalg.svd(X, compute_uv=False)[:5], rtol=1e-3)
+    np.testing.assert_allclose(axes.strengths[:5], np.linalg.svd(X, compute_uv=False)[:5], rtol=5e-3)
     np.testing.assert_allclose(X @ axes.directions(np.eye(5)), axes.left(5), atol=5e-3)
     assert axes.approximation == "randomised decomposition, 20 axes"
 

@@ -3,13 +3,14 @@ import shutil
 
 import numpy as np
 import pytest
+from scipy import linalg
 
 from fusebank.core import shared
 from fusebank.core.errors import InputError
 from fusebank.core.workers.dispatch import LostError
 from fusebank.evaluation import cache
 from fusebank.evaluation.cache import CacheEntry, Shelf
-from fusebank.evaluation.grid import messages, worker
+from fusebank.evaluation.grid import messages, runner, worker
 from fusebank.evaluation.results import folder
 from fusebank.flows import comparison
 from fusebank.fusion import PCA
@@ -66,6 +67,27 @@ def test_sharing_less_to_save_memory_changes_no_score(inline, monkeypatch):
     shutil.rmtree(inline.store.cache_folder / "results")
     monkeypatch.setattr(shared, "SPARE_BYTES", 0)
     assert inline.compare(**grid).leaderboard[SCORES].equals(before[SCORES])
+
+
+def test_jobs_that_share_a_decomposition_run_one_after_another(inline):
+    inline.add(*made_up())
+    inline.compare(fusions=["cca", "pca(n_components=3)", "lasso", "stack+pca", "concat"], holdout=0.3)
+    jobs = [call.args[0] for call in inline.calls if call.function is worker.classify][:7]
+    names = [job.fusion if len(job.views) > 1 else job.views[0].name for job in jobs]
+    assert names == ["concat", "pca(n_components=3)", "lasso", "left", "right", "stack+pca", "cca"]
+
+
+def test_leaving_out_each_view_in_turn_decomposes_each_view_once(inline, monkeypatch):
+    rows, sides, eigh = made_up(groups=60)[1], [], linalg.eigh
+    monkeypatch.setattr(runner.Grid, "ask_refit", lambda *given: lambda: "not needed")
+    monkeypatch.setattr(
+        linalg, "eigh", lambda square, **options: sides.append(len(square)) or eigh(square, **options)
+    )
+    views = {f"v{width}": np.random.default_rng(width).normal(size=(180, width)) for width in (41, 43, 47)}
+    inline.add(views, rows.assign(group=""))
+    inline.compare(fusions="stack", holdout=0.3)
+    assert sum(len(call.args[0].views) == 2 for call in inline.calls if call.function is worker.classify) == 3
+    assert sides == [41, 43, 47]
 
 
 def test_damaged_entries_are_misses(inline):

@@ -103,6 +103,20 @@ def test_chain_stays_on_its_worker_and_an_uncaught_error_ends_the_dispatch(sched
     assert len(set().union(*homes)) == 2
 
 
+def test_a_second_worker_takes_the_later_half_of_a_queue(scheduler):
+    homes = {}
+
+    def steps(number):
+        homes[number] = yield Call(os.getpid)
+
+    with Client(scheduler, set_as_default=False) as client:
+        wait_until(lambda: len(client.nthreads()) == 2)
+        dispatch(client, [CallChain(steps(number), "fold") for number in range(9)])
+    assert sorted(homes) == list(range(9))
+    assert next(iter(homes)) in (0, 5)
+    assert homes[0] != homes[5]
+
+
 def test_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
     monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.3)
     with socket.socket() as unused:
