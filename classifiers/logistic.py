@@ -12,6 +12,9 @@ from .parts.descent import minimise
 
 CURVATURE = 0.1
 """A typical p(1 − p), by which the log loss is flatter than the squared error."""
+CACHED_NUMBERS = 2**17
+"""Rows of about this size are still in the processor's cache when the gradient reads them again.
+A matrix a few times as large gains too little from that to pay for the extra calls."""
 
 
 class LogisticClassifier(LinearClassifier):
@@ -44,12 +47,17 @@ def solve_logistic(left: Matrix, strengths: Vector, codes: Indices, C: float) ->
     weights = balanced_weights(codes).astype(np.float32)
     targets = np.eye(classes, dtype=np.float32)[:, codes]
     penalties = np.r_[1 / (C * strengths**2), 0].astype(np.float32)[:, None]
+    step = len(left) if left.size < 8 * CACHED_NUMBERS else max(CACHED_NUMBERS // left.shape[1], 4 * classes)
 
     def objective(mix: Matrix) -> tuple[float, Matrix]:
-        logits = np.ascontiguousarray((left @ mix[:-1] + mix[-1] / root).T)
-        loss, residuals = log_loss(logits, targets, weights)
-        gradient = np.vstack([(residuals @ left).T, residuals.sum(axis=1) / root])
-        return loss + (penalties * mix**2).sum(dtype=float) / 2, gradient + penalties * mix
+        slopes, offsets = np.ascontiguousarray(mix[:-1].T), mix[-1, :, None] / root
+        total, gradient = (penalties * mix**2).sum(dtype=float) / 2, np.ascontiguousarray((penalties * mix).T)
+        for part in (slice(row, row + step) for row in range(0, len(left), step)):
+            loss, residuals = log_loss(slopes @ left[part].T + offsets, targets[:, part], weights[part])
+            total += loss
+            gradient[:, :-1] += residuals @ left[part]
+            gradient[:, -1] += residuals.sum(axis=1) / root
+        return total, gradient.T
 
     mix = minimise(objective, (CURVATURE / 2 + penalties).repeat(classes, axis=1), tolerance=1e-6)
     return mix[:-1], mix[-1] / root

@@ -15,6 +15,7 @@ EXACT_SIDE = 5000
 SKETCH_RANK = 2000
 POWER_ROWS = 6000
 """The power step takes this many rows, or a quarter of them if that is more."""
+STEP_ROWS = 2048
 
 
 @shared
@@ -95,11 +96,7 @@ def _decompose(X: Matrix) -> tuple[Any, ...]:
     if not squared_lengths(X).any():
         return np.ones(1), np.zeros((len(X), 1), np.float32), True
     if min(X.shape) > EXACT_SIDE:
-        basis = _strong_subspace(X)
-        inside = X @ basis
-        strengths, axes = _principal(inside.T @ inside, len(X))
-        left = inside @ (axes / strengths.astype(np.float32))
-        return strengths, basis @ axes, False, f"randomised decomposition, {SKETCH_RANK:,} axes", left
+        return _decompose_within(X, _strong_subspace(X))
     exact = X.astype(np.float64) if min(X.shape) <= DOUBLE_SIDE else X
     if X.shape[0] >= X.shape[1]:
         return *_principal(exact.T @ exact, len(X)), False
@@ -107,12 +104,22 @@ def _decompose(X: Matrix) -> tuple[Any, ...]:
     return strengths, axes.astype(np.float32, copy=False), True
 
 
+def _decompose_within(X: Matrix, basis: Matrix) -> tuple[Any, ...]:
+    """The exact decomposition of the rows' projection on an orthonormal basis."""
+    inside = X @ basis
+    strengths, axes = _principal(inside.T @ inside, len(X))
+    left, turn = inside[:, : len(strengths)], axes / strengths.astype(np.float32)
+    for row in range(0, len(X), STEP_ROWS):
+        left[row : row + STEP_ROWS] = inside[row : row + STEP_ROWS] @ turn
+    return strengths, basis @ axes, False, f"randomised decomposition, {SKETCH_RANK:,} axes", left
+
+
 def _strong_subspace(X: Matrix) -> Matrix:
     """An orthonormal basis of some rows' span, turned towards the strongest axes by one power step."""
     shuffled = np.random.default_rng(0).permutation(len(X))
     start = linalg.lu(X[shuffled[:SKETCH_RANK]].T, permute_l=True, overwrite_a=True, check_finite=False)[0]
     turned, others = np.zeros(start.shape, np.float32, order="F"), shuffled[-max(POWER_ROWS, len(X) // 4) :]
-    for part in np.array_split(others, 1 + len(others) // 1024):
+    for part in np.array_split(others, 1 + len(others) // STEP_ROWS):
         rows = X[part]
         turned = blas.sgemm(1, rows.T, (rows @ start).T, 1, turned, trans_b=True, overwrite_c=True)
     return linalg.qr(turned, mode="economic", overwrite_a=True, check_finite=False)[0]

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.svm import SVC
 
-from fusebank.classifiers import knn, make_classifier
+from fusebank.classifiers import knn, logistic, make_classifier
 from fusebank.classifiers.parts import svm_nystrom
 from tests.estimators.cases import blobs
 
@@ -126,7 +126,9 @@ def test_knn_asks_many_neighbours_where_classes_overlap_and_few_where_they_inter
 
 @pytest.mark.parametrize("columns", [18, 400])
 @CLASS_SIZES
-def test_logistic_regression_agrees_with_scikit_learn(counts, columns):
+@pytest.mark.parametrize("cached", [50, logistic.CACHED_NUMBERS])
+def test_logistic_regression_agrees_with_scikit_learn(counts, columns, cached, monkeypatch):
+    monkeypatch.setattr(logistic, "CACHED_NUMBERS", cached)
     X, y, new, _ = train_and_new(counts, widths=[columns], gap=0.2)
     # For two classes scikit-learn fits one vector where we fit two halves of it.
     peer = LogisticRegression(C=0.1 if len(counts) == 2 else 0.05, class_weight="balanced", tol=1e-8)
