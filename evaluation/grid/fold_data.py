@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -59,13 +60,13 @@ class Frame:
             _spans(self.views),
             {v.name: self.inputs[v.name] for v in views if v.name in self.inputs},
         )
-        train, test = (
-            self._join([rows[:, spans[view.name]] for view in views]) for rows in (self.train, self.test)
-        )
+        train, test = (self._join(rows, [spans[v.name] for v in views]) for rows in (self.train, self.test))
         return Frame(views, train, test, self.memo, inputs)
 
-    def _join(self, parts: list[Matrix]) -> Matrix:
-        return parts[0] if len(parts) == 1 else read_only(self.memo.join(parts))
+    def _join(self, rows: Matrix, spans: list[slice]) -> Matrix:
+        if all(first.stop == second.start for first, second in pairwise(spans)):
+            return rows[:, spans[0].start : spans[-1].stop]
+        return read_only(self.memo.join([rows[:, span] for span in spans]))
 
 
 def read_only(matrix: Matrix) -> Matrix:
