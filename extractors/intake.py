@@ -59,7 +59,7 @@ def take_in(
     if out := getattr(settings, "out", None):
         skip.append(out)
     lenient, names = isinstance(settings, ScheduleSettings), _earlier_names(before)
-    label = {} if settings.unlabelled else earlier_label(settings, before)
+    label = earlier_label(settings, before)
     settings, listing = read_as_before(
         settings, label, lambda own: (own, list_source(own, skip=skip, lenient=lenient, earlier=names))
     )

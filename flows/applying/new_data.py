@@ -81,7 +81,7 @@ def _dataset_names(store: FeatureStore) -> list[str]:
 
 
 def _as_trained(
-    model: SavedModel, settings: PredictSettings, read: Callable[[PredictSettings], Value]
+    model: SavedModel, settings: PredictSettings, notes: list[str], read: Callable[[PredictSettings], Value]
 ) -> Value:
     """Read with the training data's --crop, label column and way of finding patients, where they fit.
 
@@ -92,7 +92,11 @@ def _as_trained(
         kept |= {name: value for name, value in model.reading.grouping.items() if name in GROUPING}
     if model.reading.ignored_columns and not settings.ignore_column:
         kept["ignore_column"] = model.reading.ignored_columns
-    return read_as_before(settings, kept | earlier_label(settings, _trained_dataset(model)), read)
+    label = earlier_label(settings, _trained_dataset(model))
+    used, data = read_as_before(settings, kept | label, lambda own: (own, read(own)))
+    if label and used.label_column:
+        notes.append(f'The labels were taken from the column "{used.label_column}", as in training.')
+    return data
 
 
 def _trained_dataset(model: SavedModel) -> Dataset:
@@ -110,8 +114,9 @@ def _images(
     from ...extractors.plans import Models
     from ...extractors.slides.tiling import tile_slides
 
+    notes: list[str] = []
     listing = _as_trained(
-        model, settings, lambda own: list_source(own, skip=skip, lenient=not settings.pattern)
+        model, settings, notes, lambda own: list_source(own, skip=skip, lenient=not settings.pattern)
     )
     if listing.rows.empty:
         raise InputError(f"{settings.data} holds no images.")
@@ -129,7 +134,7 @@ def _images(
         good = (errors == "").to_numpy()
         return chosen[good], {name: matrix[good] for name, matrix in features.items()}
 
-    notes = [f"Passed over, {reason}: {len(paths):,}." for reason, paths in listing.passed_over.items()]
+    notes += [f"Passed over, {reason}: {len(paths):,}." for reason, paths in listing.passed_over.items()]
     rows = with_ids(listing.rows).reset_index(drop=True)
     data = NewData(
         rows, listing.group_kind, lambda bags: map(read, _by_bag(model, rows, bags)), notes, listing.root
@@ -139,10 +144,10 @@ def _images(
 
 def _from_feature_files(model: SavedModel, settings: PredictSettings) -> NewData:
     sources, tiles = [settings.data, *settings.features], bool(model.reading.tiles)
-    before = _trained_dataset(model)
+    before, notes = _trained_dataset(model), list[str]()
     try:
         incoming = _as_trained(
-            model, settings, lambda own: read_features(sources, own, tiles=tiles, before=before)
+            model, settings, notes, lambda own: read_features(sources, own, tiles=tiles, before=before)
         )
     except InputError as error:
         raise InputError(f"The model takes imported features, and they could not be read. {error}") from None
@@ -151,7 +156,7 @@ def _from_feature_files(model: SavedModel, settings: PredictSettings) -> NewData
             f"The model was trained on the tiles of slides, and {settings.data} gives one row a slide. Name "
             "a folder with each slide's tiles, and the same tiles in every view."
         )
-    notes = list(incoming.notes)
+    notes += incoming.notes
     views = imported_views(model, incoming.widths, incoming.columns, str(settings.data), notes)
     numbers = np.arange(len(incoming.rows))
 

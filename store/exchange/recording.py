@@ -19,7 +19,7 @@ from ..sources.listing import UNUSED
 from ..upkeep.repair import repair
 from .imported import not_removed
 from .incoming_rows import Incoming
-from .remembered import columns_to_remember
+from .remembered import columns_to_remember, without_label_column
 
 _OF_THE_ROWS = ("group_kind", "patients", "labelled_by", "tiles", "site_column", "allowed_columns")
 """What an export's `about` says that still holds when its features were edited."""
@@ -38,6 +38,8 @@ def record_import(
         store, before, incoming.rows, inherited | incoming.about, incoming.settings, incoming.roles
     )
     incoming.notes += notes
+    if "labelled_by" in incoming.about:  # A table has replaced any labels that an export brought.
+        about = without_label_column(about)
     about |= columns_to_remember(incoming.settings, before)
     if (
         before

@@ -19,8 +19,13 @@ Value = TypeVar("Value")
 
 
 def columns_to_remember(settings: ColumnSettings, before: Dataset | None) -> dict[str, Any]:
-    """For a dataset's `about`. A position is not remembered, as it may be another column's next time."""
-    settings, named = with_remembered_columns(settings, before), {}
+    """For a dataset's `about`, from the settings with which it was read.
+
+    A position is not remembered, as it may be another column's next time. Nor is a label column that was
+    absent this time, since the labels have come from elsewhere.
+    """
+    used = {"label_column": settings.label_column}
+    settings, named = with_remembered_columns(settings, before).model_copy(update=used), {}
     for name in _FLAGS:
         value = getattr(settings, name)
         if names := [
@@ -49,6 +54,12 @@ def with_remembered_columns(
         elif names and not given and not (field == "group_column" and settings.pattern):
             update[field] = names[0]
     return settings.model_copy(update=update)
+
+
+def without_label_column(about: dict[str, Any]) -> dict[str, Any]:
+    """A dataset's `about` once its labels no longer come from the column that it remembers."""
+    others = {name: value for name, value in about.get(KEY, {}).items() if name != "label_column"}
+    return {key: value for key, value in about.items() if key != KEY} | ({KEY: others} if others else {})
 
 
 def read_as_before(settings: Given, earlier: dict[str, Any], read: Callable[[Given], Value]) -> Value:

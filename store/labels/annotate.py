@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...core.errors import InputError, some
 from ...core.settings.sources import ColumnSettings
+from ..exchange.remembered import without_label_column
 from ..feature_store import FeatureStore
 from ..format.dataset import MARKER, SOURCE, Dataset, readable_rows, table
 from ..patients.codes import code_of
@@ -205,6 +206,8 @@ def _about(
     # A table that gives every label says what is labelled. A few corrections do not.
     if "label" in values and (unit := roles.about.get("labelled_by")):
         covers_all = ((values["label"] != "") | (before.rows["label"] == "")).all()
+        if covers_all:
+            about = without_label_column(about)
         if covers_all and unit != about.get("labelled_by", "image"):
             about |= {"labelled_by": unit, "annotated_by": unit}
     return about

@@ -170,6 +170,8 @@ def test_a_forgotten_label_column_is_remembered_while_the_table_has_it():
     version = FeatureStore().dataset("list").version
     assert labels(table) == labels(table) == "aabb"
     assert FeatureStore().dataset("list").version == version
+    assert labels(table, unlabelled=True) == ""
+    assert labels(table) == "aabb"
     assert labels(table.drop(columns="histology")) == "xyxy"
     assert labels(table, label_column="histology") == "aabb"
     assert labels(table, ignore_column="histology") == "xyxy"

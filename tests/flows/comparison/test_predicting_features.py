@@ -46,9 +46,30 @@ def test_the_label_column_is_remembered_by_the_dataset_and_its_model(inline, usu
     store_import("home.csv")
     assert FeatureStore().load("data").labels.tolist() == home["truth"].tolist()
     inline.compare(fusions=[], classifiers="lda")
-    assert predicted(inline.out, later).scores["balanced_accuracy"] > 0.9
+    answer = predicted(inline.out, later)
+    assert answer.scores["balanced_accuracy"] > 0.9
+    assert 'from the column "truth", as in training' in " ".join(answer.notes)
     assert predicted(inline.out, cells(seed=2)).scores["balanced_accuracy"] > 0.9
     assert predicted(inline.out, later[[*FEATURES, "patient"]]).scores is None
+
+
+@pytest.mark.parametrize("route", ["import", "annotate", "export"])
+def test_a_label_column_is_forgotten_once_the_labels_come_from_elsewhere(inline, route):
+    home, later = (cells(seed=seed).assign(first=["sick", "well"] * 60) for seed in (0, 1))
+    home["path"] = [f"{number}.png" for number in range(120)]
+    home.to_csv("home.csv", index=False)
+    home[["path", "label"]].to_csv("labels.csv", index=False)
+    store_import("home.csv", "--label-column", "first")
+    if route == "import":
+        home.drop(columns="first").to_csv("home.csv", index=False)
+        store_import("home.csv")
+    elif route == "annotate":
+        assert main(["store", "annotate", "data", "labels.csv"]) == 0
+    else:
+        assert main(["store", "export", "data", "--out", "data.h5"]) == 0
+        store_import("data.h5", "--manifest", "labels.csv")
+    inline.compare(fusions=[], classifiers="lda")
+    assert predicted(inline.out, later).scores["balanced_accuracy"] > 0.9
 
 
 def test_named_columns_are_matched_by_name_and_a_later_cohort_is_scored(inline):
