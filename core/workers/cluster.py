@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from tempfile import TemporaryDirectory
@@ -88,8 +89,11 @@ def _local_cluster(count: int, preload: Sequence[str]) -> Iterator[LocalCluster]
             LOCAL_CONFIG
             | {"distributed.worker.multiprocessing-method": method, "temporary-directory": private}
         ),
+        # Dask cannot close a cluster whose start was interrupted, and Ctrl-C stops only the main thread.
+        ThreadPoolExecutor(1) as thread,
     ):
-        local = LocalCluster(
+        starting = thread.submit(
+            LocalCluster,
             n_workers=count,
             threads_per_worker=1,
             host="127.0.0.1",
@@ -103,8 +107,9 @@ def _local_cluster(count: int, preload: Sequence[str]) -> Iterator[LocalCluster]
             preload=[f"{__package__}.preload"],
         )
         try:
-            yield local
+            yield starting.result()
         finally:
+            local = starting.result()
             # Asked to stop, a worker waits seconds for its task. Nothing on it is worth that.
             for nanny in list(local.workers.values()):
                 nanny.close_gracefully()

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing
 from http.client import HTTPConnection
@@ -115,6 +116,26 @@ def test_a_second_worker_takes_the_later_half_of_a_queue(scheduler):
     assert sorted(homes) == list(range(9))
     assert next(iter(homes)) in (0, 5)
     assert homes[0] != homes[5]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="signals to a thread")
+def test_ctrl_c_while_the_cluster_starts_leaves_none_running(monkeypatch):
+    made, start = [], clusters.LocalCluster._start
+
+    async def interrupted(self):
+        made.append(self)
+        await asyncio.sleep(0.1)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        await start(self)
+
+    monkeypatch.setattr(clusters.LocalCluster, "_start", interrupted)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), cluster(None, 1):
+            pytest.fail("The interruption was lost.")
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert [each.status.name for each in made] == ["closed"]
 
 
 def test_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
