@@ -32,13 +32,18 @@ def test_a_column_that_hardly_varied_cannot_outweigh_the_others():
     assert list(new[0, :2]) == pytest.approx([10, 0], abs=0.1)
 
 
-@pytest.mark.parametrize("each", [10, 20, 900])
-def test_a_matrix_too_large_to_decompose_keeps_its_strongest_axes_and_says_so(each, monkeypatch):
-    for name, value in {"EXACT_SIDE": 50, "SKETCH_RANK": 20, "POWER_ROWS": 100}.items():
+@pytest.mark.parametrize(
+    ("each", "power_rows", "rtol"),
+    [(20, decomposing.POWER_ROWS, 1e-3), (10, 100, 5e-3), (20, 100, 5e-3), (900, 100, 5e-3)],
+)
+def test_a_matrix_too_large_to_decompose_keeps_its_strongest_axes_and_says_so(
+    each, power_rows, rtol, monkeypatch
+):
+    for name, value in {"EXACT_SIDE": 50, "SKETCH_RANK": 20, "POWER_ROWS": power_rows}.items():
         monkeypatch.setattr(decomposing, name, value)
     X = decomposing.centre_rows(blobs([each] * 6, widths=[90]).X)[0]
     axes = decomposing.spectrum(X)
-    np.testing.assert_allclose(axes.strengths[:5], np.linalg.svd(X, compute_uv=False)[:5], rtol=5e-3)
+    np.testing.assert_allclose(axes.strengths[:5], np.linalg.svd(X, compute_uv=False)[:5], rtol=rtol)
     np.testing.assert_allclose(X @ axes.directions(np.eye(5)), axes.left(5), atol=5e-3)
     assert axes.approximation == "randomised decomposition, 20 axes"
 
