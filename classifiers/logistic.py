@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.arrays import Indices, Matrix, Vector
+from ..core.arrays import Indices, Matrix, Vector, runs
 from ..core.numerics.log_loss import log_loss
 from ..core.numerics.ridge import discriminant
 from ..core.numerics.spectrum import centre_rows, spectrum
@@ -52,7 +52,7 @@ def solve_logistic(left: Matrix, strengths: Vector, codes: Indices, C: float) ->
     def objective(mix: Matrix) -> tuple[float, Matrix]:
         slopes, offsets = np.ascontiguousarray(mix[:-1].T), mix[-1, :, None] / root
         total, gradient = (penalties * mix**2).sum(dtype=float) / 2, np.ascontiguousarray((penalties * mix).T)
-        for part in (slice(row, row + step) for row in range(0, len(left), step)):
+        for part in runs(len(left), step):
             loss, residuals = log_loss(slopes @ left[part].T + offsets, targets[:, part], weights[part])
             total += loss
             gradient[:, :-1] += residuals @ left[part]

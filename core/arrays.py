@@ -1,4 +1,4 @@
-"""Names for the array shapes that signatures share."""
+"""Names for the array shapes that signatures share, and the cutting of rows into runs."""
 
 from typing import Any, TypeAlias
 
@@ -18,3 +18,8 @@ Indices: TypeAlias = NDArray[Any]
 
 Pixels: TypeAlias = NDArray[Any]
 """(height, width, 3) RGB of uint8."""
+
+
+def runs(rows: int, step: int) -> list[slice]:
+    """Slices of `step` rows that cover all of them. The last may be shorter."""
+    return [slice(row, row + step) for row in range(0, rows, step)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.arrays import Indices, Matrix, Vector
+from ..core.arrays import Indices, Matrix, Vector, runs
 from ..core.numerics.scaling import apply_scaling, block_scaling
 from ..core.numerics.screening import sample_rows
 from ..core.numerics.validation import require_range
@@ -42,13 +42,14 @@ class Selection(Fusion):
 
     def _search(self, X: Matrix, rows: Indices, codes: Indices, groups: Indices) -> Indices:
         live = np.flatnonzero(self.scaling_[1])
+        if not len(live):
+            return np.zeros(1, np.intp)
         columns = np.empty((len(live), len(rows)), np.float32)
-        for start in range(0, len(rows) if len(live) else 0, TURNED_ROWS):
-            part = slice(start, start + TURNED_ROWS)
+        for part in runs(len(rows), TURNED_ROWS):
             columns[:, part] = self._scaled(X[rows[part]], live).T
         columns -= columns.mean(axis=1, keepdims=True)
         spreads = np.sqrt(np.einsum("ij,ij->i", columns, columns) / len(rows))
-        varying = spreads > 1e-3 * spreads.max(initial=0)
+        varying = spreads > 1e-3 * spreads.max()
         if not varying.any():
             return np.zeros(1, np.intp)
         if not varying.all():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...core.arrays import Indices, Matrix
+from ...core.arrays import Indices, Matrix, runs
 from ...core.numerics.screening import sample_rows
 from ...core.shared import shared
 
@@ -25,8 +25,7 @@ def take_sample(X: Matrix, codes: Indices, count: int, seed: int) -> tuple[Indic
 
 def batches(rows: int, width: int) -> list[slice]:
     """Runs of rows that are short enough to hold `width` numbers of scratch space for each."""
-    step = int(np.clip(BATCH_NUMBERS // width, 32, BATCH_ROWS))
-    return [slice(row, row + step) for row in range(0, rows, step)]
+    return runs(rows, int(np.clip(BATCH_NUMBERS // width, 32, BATCH_ROWS)))
 
 
 def in_batches(function: Callable[[Matrix], Matrix], X: Matrix, width: int) -> Matrix:

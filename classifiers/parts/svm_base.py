@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...core.arrays import Indices, Matrix, Vector
+from ...core.arrays import Indices, Matrix, Vector, runs
 from ...core.numerics.spectrum import centre_rows, products, squared_lengths, subtract_mean
 from ...core.numerics.splits import inner_splits
 from ...core.numerics.validation import balanced_weights, require_range
@@ -70,7 +70,7 @@ class KernelMachine(Classifier):
         lengths, other_lengths = (self.gamma_ * squared_lengths(each) for each in (rows, others))
         inner, step = products(rows, others), 1 + CACHED_NUMBERS // len(others)
         kernel = np.empty_like(inner)
-        for part in (slice(row, row + step) for row in range(0, len(rows), step)):
+        for part in runs(len(rows), step):
             kernel[part] = self._kernel(self.gamma_ * inner[part], lengths[part, None], other_lengths)
         return kernel
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Matrix, Vector
+from ..arrays import Matrix, Vector, runs
 from ..shared import shared
 
 CONSTANT = 1e-6
@@ -45,5 +45,4 @@ def apply_scaling(X: Matrix, mean: Vector, factor: Vector, limit: Vector) -> Mat
 
 def _chunks(X: Matrix) -> list[slice]:
     """Runs of rows that stay in the processor's cache from one step to the next."""
-    step = 8 + CHUNK_NUMBERS // X.shape[1]
-    return [slice(row, row + step) for row in range(0, len(X), step)]
+    return runs(len(X), 8 + CHUNK_NUMBERS // X.shape[1])

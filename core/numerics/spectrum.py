@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import blas
 
-from ..arrays import Matrix, Vector
+from ..arrays import Matrix, Vector, runs
 from ..shared import shared
 
 DOUBLE_SIDE = 256
@@ -109,8 +109,8 @@ def _decompose_within(X: Matrix, basis: Matrix) -> tuple[Any, ...]:
     inside = X @ basis
     strengths, axes = _principal(inside.T @ inside, len(X))
     left, turn = inside[:, : len(strengths)], axes / strengths.astype(np.float32)
-    for row in range(0, len(X), STEP_ROWS):
-        left[row : row + STEP_ROWS] = inside[row : row + STEP_ROWS] @ turn
+    for part in runs(len(X), STEP_ROWS):
+        left[part] = inside[part] @ turn
     return strengths, basis @ axes, False, f"randomised decomposition, {SKETCH_RANK:,} axes", left
 
 
